@@ -1,0 +1,5 @@
+"""`count`, `sample` and `generate`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`study` and `reproduce`."""
+
+import typer
+
+app = typer.Typer()
