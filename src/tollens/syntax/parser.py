@@ -1,0 +1,146 @@
+"""Rule text to trees, with errors that give the line and point at the place."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from itertools import accumulate
+from typing import Any, cast
+
+from lark import Lark, UnexpectedCharacters, UnexpectedInput
+
+from tollens.core.errors import InputError
+from tollens.core.files import read_text
+from tollens.syntax.builder import Builder, Misuse
+from tollens.syntax.tree import Formula, Node, Rule, parts_of
+
+MAX_NESTING = 100
+_TOO_DEEP = f"the rule is nested more than {MAX_NESTING} levels deep, which is the limit"
+
+_QUOTED = r"""`[^`\n]*`|"[^"\n]*"|'[^'\n]*'|[“„][^”“\n]*[”“]|‘[^’\n]*’"""
+_QUOTED_OR_COMMENT = re.compile(rf"({_QUOTED})|#.*")
+_OPTIONS = re.compile(rf"\s*\[(?:{_QUOTED}|[^]])*+\]")
+
+
+@cache
+def _parser() -> Lark:
+    grammar = files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
+    return Lark(grammar, start="rule", parser="lalr", lexer="basic", transformer=Builder())
+
+
+def parse_rules(rules: str | os.PathLike[str]) -> list[Rule]:
+    """The rules of a text, or of the file that a `Path` names: one a line, continued on indented lines."""
+    source = None if isinstance(rules, str) else os.fspath(rules)
+    text = rules if isinstance(rules, str) else read_text(rules)
+    parsed = [_parse(chunk, source, line) for line, chunk in _split(text)]
+    lines: dict[str, int | None] = {}
+    for rule in parsed:
+        if rule.name in lines:
+            raise rule.error(f"the rule on line {lines[rule.name]} has the same name")
+        if rule.name is not None:
+            lines[rule.name] = rule.line
+    return parsed
+
+
+def parse_rule(text: str) -> Rule:
+    """One rule, with its options. It may run over several lines."""
+    return _parse(text, None, None)
+
+
+def parse_formula(text: str) -> Formula:
+    """The formula of one rule."""
+    return parse_rule(text).formula
+
+
+def _split(text: str) -> Iterator[tuple[int, str]]:
+    """Each rule's first line number and text. A line indented past a rule's first line continues it."""
+    lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
+    start, margin = None, 0
+    for number, line in enumerate(lines):
+        content = line.lstrip()
+        if not content or content[0] == "#":
+            continue
+        indent = len(line) - len(content)
+        if start is None or indent <= margin:
+            if start is not None:
+                yield start + 1, "\n".join(lines[start:number])
+            start, margin = number, indent
+    if start is not None:
+        yield start + 1, "\n".join(lines[start:])
+
+
+def _parse(text: str, source: str | None, line: int | None) -> Rule:
+    bare = _QUOTED_OR_COMMENT.sub(r"\1", text) if "#" in text else text
+    try:
+        options, formula = _build(text, bare)
+    except UnexpectedInput as error:
+        raise _located(error, text, source, line) from None
+    except Misuse as error:
+        raise InputError(f"{error}\n    {_clip(bare.strip(), 0)[0]}", source=source, line=line) from None
+    if options:
+        bare = _OPTIONS.sub("", bare, count=1)
+    written = " ".join(filter(None, map(str.strip, bare.split("\n"))))
+    return Rule(formula, **options, text=written, source=source, line=line)
+
+
+def _build(text: str, bare: str) -> tuple[dict[str, Any], Formula]:
+    if bare.count("(") > MAX_NESTING:
+        brackets = re.findall("[()]", _QUOTED_OR_COMMENT.sub("", bare))
+        if max(accumulate(1 if bracket == "(" else -1 for bracket in brackets), default=0) > MAX_NESTING:
+            raise Misuse(_TOO_DEEP)
+    try:
+        options, formula = cast(tuple[dict[str, Any], Formula], _parser().parse(text))
+    except RecursionError:
+        raise Misuse(_TOO_DEEP) from None
+    if len(bare) > MAX_NESTING and _depth(formula) > MAX_NESTING:
+        raise Misuse(_TOO_DEEP)
+    return options, formula
+
+
+def _depth(node: Node) -> int:
+    depth, level = 0, [node]
+    while level := [part for node in level for part in parts_of(node)]:
+        depth += 1
+    return depth
+
+
+def _clip(line: str, column: int) -> tuple[str, int]:
+    """At most 120 characters around a column, and the column's place among them."""
+    start = max(0, column - 80)
+    return line[start : start + 120], column - start
+
+
+def _located(error: UnexpectedInput, text: str, source: str | None, first: int | None) -> InputError:
+    token = getattr(error, "token", None)
+    ended = token is not None and token.type == "$END"
+    row, column = error.line, error.column
+    if ended and token is not None:
+        row, column = token.end_line or 1, token.end_column or 1
+    found = error.char if isinstance(error, UnexpectedCharacters) else str(token)
+    cause = "the rule ends too early" if ended else f"unexpected {found[:40]!r}"
+    line = text.split("\n")[row - 1]
+    hint = _hint(error, found, text, starts_line=row > 1 and not line[: column - 1].strip())
+    shown, place = _clip(line.replace("\t", " "), column - 1)
+    message = f"{cause}{hint}\n    {shown}\n    {' ' * place}^"
+    return InputError(message, source=source, line=(first or 1) + row - 1)
+
+
+def _hint(error: UnexpectedInput, found: str, text: str, *, starts_line: bool) -> str:
+    if re.fullmatch(r"\s*[\w./\\:~-]+\.\w+\s*", text):
+        return f"; to read a file, pass Path({text.strip()!r})"
+    if len(found) == 1 and found in "\"'`“„‘":
+        return "; this quote is never closed"
+    accepted = set(getattr(error, "accepts", None) or ())
+    if "NAME" in accepted:
+        return "; expected a name or a formula"
+    if starts_line and "$END" in accepted:
+        return "; an indented line continues the rule above it, and a new rule is not indented"
+    for terminal, what in (("COLON", "':' after the quantifier"), ("RPAR", "')'"), ("RSQB", "']'")):
+        if terminal in accepted:
+            return f"; expected {what}"
+    if "NUMBER" in accepted:
+        return "; expected a number"
+    if "_AND" in accepted and found != ")":
+        return "; expected a connective, such as 'and' or '->' (a name with spaces goes in `backticks`)"
+    return ""
