@@ -1,0 +1,192 @@
+"""A formula in conjunctive normal form, held as flat arrays."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from fractions import Fraction
+from itertools import chain, pairwise
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tollens.core.errors import InputError
+from tollens.core.files import StrPath
+
+MAX_VARIABLES = 10_000_000
+MAX_LITERALS = 200_000_000
+
+Rows = NDArray[np.bool_]
+Ints = NDArray[Any]
+Clauses = Iterable[Iterable[int]] | Ints
+
+
+@final
+class Cnf:
+    """Clauses over the variables 1 to `variables`; `-3` is "variable 3 is false". Treat it as immutable.
+
+    Rules and XOR lines need `auxiliaries`, numbered after the variables. Each is a function of earlier
+    variables, so models correspond one to one, and no count or row shows them. The first `definitions`
+    clauses define them in order, each clause starting with the auxiliary that it defines.
+
+    Attributes:
+        literals, starts: clause `i` is `literals[starts[i]:starts[i + 1]]`.
+        projection: the sorted variables that counts and samples range over, or None for all.
+        weights: a weight for both literals of each weighted variable.
+        origins: for a formula made from rules, the rule behind each clause after the definitions.
+        source: the file that it came from, for messages.
+    """
+
+    def __init__(
+        self,
+        clauses: Clauses = (),
+        variables: int | None = None,
+        *,
+        projection: Iterable[int] | None = None,
+        weights: Mapping[int, Fraction | float | str] | None = None,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        literals, self.starts = flatten(clauses)
+        largest = max(int(literals.max(initial=0)), -int(literals.min(initial=0)))
+        if variables is None:
+            variables = largest if names is None else len(names)
+        if not 0 <= variables <= MAX_VARIABLES:
+            raise InputError(f"a formula has 0 to {MAX_VARIABLES:,} variables, not {variables:,}")
+        if largest > variables:
+            raise InputError(f"a clause names variable {largest} of {variables}")
+        if not literals.all():
+            raise InputError("0 is not a literal; leave out the 0 that ends a clause in DIMACS")
+        if names is not None and len(names) != variables:
+            raise InputError(f"there are {len(names)} names for {variables} variables")
+        self.literals: Ints = literals.astype(np.int32)
+        self.variables = int(variables)
+        self.auxiliaries = 0
+        self.definitions = 0
+        self.origins: Ints | None = None
+        self.source: str | None = None
+        self.projection = None if projection is None else _checked_projection(projection, variables)
+        self.weights = _completed_weights(weights or {}, variables)
+        self._names = None if names is None else tuple(names)
+
+    @staticmethod
+    def read(path: StrPath, *, all_variables: bool = False) -> "Cnf":
+        """Read DIMACS (plain, gz, xz or bz2; `-` is standard input), or rule text from a `.rules` file.
+
+        `all_variables` ignores the file's `c ind` and `c p show` lines.
+        """
+        from tollens.boolean.dimacs import read
+
+        return read(path, all_variables)
+
+    @staticmethod
+    def from_rules(rules: Any, names: Sequence[str] | None = None) -> "Cnf":
+        """The conjunction of propositional rules: text, a `Path`, or a list of formula trees.
+
+        Variables are numbered as in `names`, or else in order of appearance. `soft` rules are left out.
+        """
+        from tollens.boolean.rules import from_rules
+
+        return from_rules(rules, names)
+
+    def write(self, path: StrPath, comments: Iterable[str] = ()) -> None:
+        """Write DIMACS, atomically, compressed if the name ends in `.gz`, `.xz` or `.bz2`."""
+        from tollens.boolean.dimacs import write
+
+        write(self, path, comments)
+
+    @property
+    def width(self) -> int:
+        """The number of variables, auxiliaries included."""
+        return self.variables + self.auxiliaries
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each column of a sample."""
+        return self._names or tuple(f"x{variable}" for variable in range(1, self.variables + 1))
+
+    @property
+    def clauses(self) -> list[list[int]]:
+        """The clauses as new lists."""
+        return list(self)
+
+    def project(self, variables: Iterable[int] | None) -> "Cnf":
+        """The same formula, counted and sampled over these variables, or over all for None."""
+        projection = None if variables is None else _checked_projection(variables, self.variables)
+        return self.replace(projection=projection)
+
+    def with_clauses(self, clauses: Clauses) -> "Cnf":
+        """This formula and more clauses over its variables."""
+        more = Cnf(clauses, self.width)
+        return self.replace(
+            literals=np.concatenate((self.literals, more.literals)),
+            starts=np.concatenate((self.starts, more.starts[1:] + len(self.literals))),
+            origins=None,
+        )
+
+    def replace(self, **attributes: Any) -> "Cnf":
+        """A copy with these attributes set, unchecked."""
+        changed = copy(self)
+        vars(changed).update(attributes)
+        return changed
+
+    def satisfied_by(self, rows: ArrayLike) -> Rows:
+        """Which rows of a Boolean array, with a column for each variable, are models."""
+        from tollens.boolean.evaluate import satisfies
+
+        return satisfies(self, rows)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __iter__(self) -> Iterator[list[int]]:
+        literals = self.literals.tolist()
+        return (literals[start:end] for start, end in pairwise(self.starts.tolist()))
+
+    def __repr__(self) -> str:
+        projected = "" if self.projection is None else f", projected on {len(self.projection)}"
+        return f"<Cnf: {self.variables} variables, {len(self)} clauses{projected}>"
+
+
+def flatten(clauses: Clauses) -> tuple[Ints, Ints]:
+    """All literals in one array, and where each clause starts."""
+    try:
+        if isinstance(clauses, np.ndarray) and clauses.ndim == 2:
+            literals, lengths = clauses.ravel(), np.full(len(clauses), clauses.shape[1])
+        else:
+            lists = [clause if isinstance(clause, list) else list(clause) for clause in clauses]
+            literals, lengths = np.array(list(chain.from_iterable(lists))), np.fromiter(map(len, lists), int)
+        if literals.ndim != 1 or (literals.size and literals.dtype.kind not in "iu"):
+            raise TypeError
+    except (TypeError, ValueError):
+        raise InputError(
+            "clauses are lists of integers, such as [[1, -2], [2, 3]]; "
+            "for a file use Cnf.read, and for rule text Cnf.from_rules"
+        ) from None
+    return literals.astype(np.int64), starts_of(lengths)
+
+
+def starts_of(lengths: Ints) -> Ints:
+    """Where each of some consecutive runs starts, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def _checked_projection(projection: Iterable[int], variables: int) -> Ints:
+    chosen = sorted(set(projection))
+    for variable in chosen[:1] + chosen[-1:]:
+        if not 1 <= variable <= variables:
+            raise InputError(f"the projection names variable {variable} of {variables}")
+    return np.array(chosen, np.int64)
+
+
+def _completed_weights(weights: Mapping[int, Fraction | float | str], variables: int) -> dict[int, Fraction]:
+    """A literal with no weight gets 1 minus its opposite's if that is a probability, and otherwise 1."""
+    try:
+        given = {int(literal): Fraction(str(weight)) for literal, weight in weights.items()}
+    except (ValueError, ZeroDivisionError):
+        raise InputError("weights are finite numbers, keyed by literal") from None
+    for literal in given:
+        if not 1 <= abs(literal) <= variables:
+            raise InputError(f"a weight names variable {abs(literal)} of {variables}")
+    implied = {-literal: 1 - w if 0 <= w <= 1 else Fraction(1) for literal, w in given.items()}
+    return implied | given

@@ -1,0 +1,99 @@
+"""Builds a CNF from gates. Each gate's output is defined by an equivalence, so counts are kept."""
+
+from collections.abc import Iterable, Sequence
+from itertools import product
+
+import numpy as np
+
+from tollens.boolean.cnf import MAX_VARIABLES, Cnf, flatten
+from tollens.core.errors import LimitError
+
+# Constants that negate as literals do, and never reach a clause.
+TRUE = 1 << 40
+FALSE = -TRUE
+
+
+def without_constants(clauses: Iterable[list[int]]) -> list[list[int]]:
+    """The clauses that TRUE does not satisfy, without FALSE."""
+    return [[literal for literal in clause if literal != FALSE] for clause in clauses if TRUE not in clause]
+
+
+class Gates:
+    """The auxiliaries of a formula under construction. Equal gates are made once."""
+
+    def __init__(self, width: int, definitions: Iterable[list[int]] = ()) -> None:
+        self._width = width
+        self._definitions = list(definitions)
+        self._outputs: dict[tuple[object, ...], int] = {}
+
+    def all_of(self, literals: Iterable[int]) -> int:
+        """A literal that is true when all of these are."""
+        inputs = set(literals) - {TRUE}
+        if FALSE in inputs or any(-literal in inputs for literal in inputs):
+            return FALSE
+        if len(inputs) < 2:
+            return inputs.pop() if inputs else TRUE
+        ordered = sorted(inputs)
+        return self._define(("and", *ordered), [ordered], [[-literal] for literal in ordered])
+
+    def any_of(self, literals: Iterable[int]) -> int:
+        """A literal that is true when one of these is."""
+        return -self.all_of(-literal for literal in literals)
+
+    def differ(self, a: int, b: int) -> int:
+        """A literal for `a xor b`."""
+        sign = 1 if (a > 0) == (b > 0) else -1
+        a, b = sorted((abs(a), abs(b)))
+        if a == b:
+            return sign * FALSE
+        if b == TRUE:
+            return sign * -a
+        return sign * self._define(("xor", a, b), [[a, -b], [-a, b]], [[a, b], [-a, -b]])
+
+    def at_least(self, literals: Sequence[int], most: int) -> list[int]:
+        """Literals for "at least k of these hold", for k from 0 to `most`: a sequential counter."""
+        reached = [TRUE] + [FALSE] * most
+        for seen, literal in enumerate(literals, 1):
+            for k in range(min(seen, most), 0, -1):
+                reached[k] = self._carry(reached[k], literal, reached[k - 1])
+        return reached
+
+    def odd(self, literals: Sequence[int]) -> list[list[int]]:
+        """Clauses that hold when an odd number of these do."""
+        inputs = sorted(literals, key=abs, reverse=True)
+        while len(inputs) > 3:
+            inputs.append(self.differ(inputs.pop(), inputs.pop()))
+        return [
+            [sign * literal for sign, literal in zip(signs, inputs, strict=True)]
+            for signs in product((1, -1), repeat=len(inputs))
+            if signs.count(-1) % 2 == 0
+        ]
+
+    def attach(self, base: Cnf, clauses: Iterable[Iterable[int]]) -> Cnf:
+        """The definitions, then the clauses of `base`, then these clauses, which may use the gates."""
+        literals, starts = flatten(self._definitions)
+        defined = base.replace(
+            literals=np.concatenate((literals.astype(np.int32), base.literals)),
+            starts=np.concatenate((starts, base.starts[1:] + len(literals))),
+            auxiliaries=self._width - base.variables,
+            definitions=len(self._definitions),
+        )
+        return defined.with_clauses(clauses)
+
+    def _carry(self, already: int, literal: int, one_short: int) -> int:
+        """`already or (literal and one_short)`, where `already` implies `one_short`."""
+        if TRUE in (abs(already), abs(literal), abs(one_short)):
+            return self.any_of((already, self.all_of((literal, one_short))))
+        key = ("carry", already, literal, one_short)
+        return self._define(key, [[already], [literal, one_short]], [[-already, -literal], [-one_short]])
+
+    def _define(self, key: tuple[object, ...], on: list[list[int]], off: list[list[int]]) -> int:
+        """An output that each conjunction in `on` makes true, and each in `off` false."""
+        if key not in self._outputs:
+            self._width += 1
+            if self._width > MAX_VARIABLES:
+                raise LimitError(f"the formula needs over {MAX_VARIABLES:,} variables as a CNF")
+            self._outputs[key] = self._width
+            for output, cases in ((self._width, on), (-self._width, off)):
+                self._definitions += ([output, *(-literal for literal in case)] for case in cases)
+        return self._outputs[key]

@@ -1,0 +1,168 @@
+"""The formula families of the learnability study: random k-CNF, graph colouring and cliques."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from tollens.boolean.cnf import MAX_LITERALS, Cnf, Ints
+from tollens.boolean.extension import has_model
+from tollens.boolean.graphs import Graph, Seed, generator, morphed_graph, random_graph
+from tollens.boolean.limits import DEFAULT_TIMEOUT, Limits
+from tollens.boolean.racing import finish
+from tollens.core.errors import InputError, LimitError
+
+# Clauses for each variable where half of the random 3-CNFs are satisfiable
+# (Crawford and Auton 1996; for 50 and 100 variables, Selman, Mitchell and Levesque 1996).
+PHASE_RATIOS = {10: 5.5, 20: 4.55, 30: 4.433, 40: 4.375, 50: 4.36, 60: 4.317, 70: 4.3, 80: 4.287, 90: 4.289, 100: 4.31}  # fmt: skip
+MAX_ATTEMPTS = 20_000
+
+
+def phase_clauses(variables: int, offset: float = 0.0) -> int:
+    """The clause count of a 3-CNF whose clauses for each variable are `offset` above the phase transition.
+
+    Between the published sizes the ratio is interpolated, and beyond them it is the nearest one's.
+    """
+    if not math.isfinite(offset):
+        raise InputError(f"the offset must be a finite number, not {offset}")
+    ratio = np.interp(variables, list(PHASE_RATIOS), list(PHASE_RATIOS.values()))
+    return round(variables * (float(ratio) + offset))
+
+
+def random_cnf(
+    variables: int,
+    clauses: int | None = None,
+    *,
+    offset: float | None = None,
+    k: int = 3,
+    satisfiable: bool = True,
+    seed: Seed = None,
+    timeout: float | None = DEFAULT_TIMEOUT,
+) -> Cnf:
+    """Distinct random clauses of `k` distinct variables, drawn again until the formula is satisfiable.
+
+    Give the number of `clauses`, or an `offset` from the phase transition, as in `phase_clauses`.
+    """
+    if clauses is not None and offset is not None:
+        raise InputError("give a number of clauses or an offset, not both")
+    if clauses is None and k != 3:
+        raise InputError("the phase transition is tabulated for k = 3 only; give a number of clauses")
+    size = phase_clauses(variables, offset or 0.0) if clauses is None else clauses
+    if not 1 <= k <= min(variables, 1000):
+        raise InputError(
+            f"a clause over {variables} variables has 1 to {min(variables, 1000)} literals, not {k}"
+        )
+    _check_size(size * k)
+    if not 0 <= size <= math.comb(variables, k) << k:
+        raise InputError(f"{variables} variables do not have {size} distinct clauses of {k} literals")
+    rng = generator(seed)
+
+    def draw() -> Cnf:
+        return Cnf(_random_clauses(variables, size, k, rng), variables)
+
+    return _first_satisfiable(draw, timeout) if satisfiable else draw()
+
+
+def _random_clauses(variables: int, clauses: int, k: int, rng: np.random.Generator) -> Ints:
+    found: dict[bytes, None] = {}
+    while len(found) < clauses:
+        chosen = np.empty((clauses + clauses // 4 + 8, k), np.int64)
+        for i, top in enumerate(range(variables - k + 1, variables + 1)):  # Floyd's sampling, in every row
+            draws = rng.integers(1, top + 1, len(chosen))
+            chosen[:, i] = np.where((chosen[:, :i] == draws[:, None]).any(axis=1), top, draws)
+        chosen = np.sort(chosen) * (2 * rng.integers(2, size=chosen.shape) - 1)
+        found |= dict.fromkeys(chosen.view(f"V{8 * k}").ravel().tolist())
+    return np.frombuffer(b"".join(found), np.int64).reshape(-1, k)[:clauses]
+
+
+def colouring_cnf(graph: Graph, colours: int) -> Cnf:
+    """SATLIB's encoding, whose models are the colourings: variable `colours * v + c + 1` gives v colour c."""
+    if colours < 1:
+        raise InputError(f"a colouring needs at least one colour, not {colours}")
+    _check_size(colours * (colours * graph.nodes + 2 * len(graph.edges)))
+    has = np.arange(1, graph.nodes * colours + 1).reshape(graph.nodes, colours)
+    edges = np.asarray(graph.edges, np.int64).reshape(-1, 2)
+    if ((edges < 0) | (edges >= graph.nodes)).any():
+        raise InputError(f"an edge is not within nodes 0 to {graph.nodes - 1}")
+    pairs = _at_most_one(has).tolist()
+    own = [clause for at_most, row in zip(pairs, has.tolist(), strict=True) for clause in (*at_most, row)]
+    return Cnf(own, has.size).with_clauses(_not_both(has[edges[:, 0]], has[edges[:, 1]]))
+
+
+def morphed_colouring_cnf(
+    nodes: int,
+    ratio: float,
+    colours: int = 5,
+    neighbours: int = 8,
+    *,
+    seed: Seed = None,
+    timeout: float | None = DEFAULT_TIMEOUT,
+) -> Cnf:
+    """The colouring formula of a `morphed_graph`, drawn again until it is satisfiable."""
+    rng = generator(seed)
+    return _first_satisfiable(
+        lambda: colouring_cnf(morphed_graph(nodes, ratio, neighbours, seed=rng), colours), timeout
+    )
+
+
+def clique_cnf(graph: Graph, k: int) -> Cnf:
+    """One model for each clique of `k` nodes: variable `nodes * i + v + 1` makes v its i-th smallest node."""
+    _check_clique(graph.nodes, k)
+    _check_size((k * graph.nodes) ** 2)
+    holds = np.arange(1, k * graph.nodes + 1).reshape(k, graph.nodes)
+    may_follow = np.zeros((graph.nodes, graph.nodes), bool)
+    may_follow[tuple(np.sort(graph.edges).T)] = True
+    first, second = np.nonzero(~np.triu(may_follow, 1))
+    earlier, later = np.triu_indices(k, 1)
+    clashes = _not_both(holds[earlier][:, first], holds[later][:, second])
+    return Cnf(holds, holds.size).with_clauses(np.concatenate((_at_most_one(holds).reshape(-1, 2), clashes)))
+
+
+def clique_probability(nodes: int, k: int = 3, cliques: float = 500) -> float:
+    """The edge probability at which G(n, p) has this many cliques of `k` nodes on average."""
+    _check_clique(nodes, k)
+    subsets = math.comb(nodes, k)
+    if k < 2 or not 0 < cliques <= subsets:
+        raise InputError(f"{nodes} nodes cannot have {cliques:g} cliques of {k} nodes on average")
+    return math.exp((math.log(cliques) - math.log(subsets)) / math.comb(k, 2))
+
+
+def random_clique_cnf(
+    nodes: int,
+    k: int = 3,
+    cliques: float = 500,
+    *,
+    seed: Seed = None,
+    timeout: float | None = DEFAULT_TIMEOUT,
+) -> Cnf:
+    """The clique formula of G(n, p) with `cliques` expected, drawn again until it has one."""
+    probability, rng = clique_probability(nodes, k, cliques), generator(seed)
+    return _first_satisfiable(lambda: clique_cnf(random_graph(nodes, probability, seed=rng), k), timeout)
+
+
+def _at_most_one(groups: Ints) -> Ints:
+    """For each row of variables, a clause for each pair."""
+    return -groups[:, np.column_stack(np.triu_indices(groups.shape[1], 1))]
+
+
+def _not_both(first: Ints, second: Ints) -> Ints:
+    return -np.column_stack((first.ravel(), second.ravel()))
+
+
+def _first_satisfiable(draw: Callable[[], Cnf], timeout: float | None) -> Cnf:
+    limits = Limits(timeout)
+    for _ in range(MAX_ATTEMPTS):
+        formula = draw()
+        if finish(has_model(formula), limits):
+            return formula
+    raise LimitError(f"none of {MAX_ATTEMPTS:,} formulas drawn was satisfiable; ask for fewer constraints")
+
+
+def _check_clique(nodes: int, k: int) -> None:
+    if not 1 <= k <= nodes:
+        raise InputError(f"a clique among {nodes} nodes has 1 to {nodes} of them, not {k}")
+
+
+def _check_size(literals: int) -> None:
+    if literals > MAX_LITERALS:
+        raise InputError(f"the formula would have about {literals:,} literals; the limit is {MAX_LITERALS:,}")

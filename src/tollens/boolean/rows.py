@@ -1,0 +1,42 @@
+"""Small tools for arrays of Boolean rows."""
+
+import numpy as np
+
+from tollens.boolean.cnf import Ints, Rows
+
+
+def random_rows(rows: int, columns: int, rng: np.random.Generator) -> Rows:
+    """Fair coins."""
+    packed = rng.integers(256, size=(rows, (columns + 7) // 8), dtype=np.uint8)
+    return np.unpackbits(packed, axis=1, count=columns).view(bool)
+
+
+class Collection:
+    """Gathers rows up to a wanted number. With `distinct`, no two agree on all the variables `keys`."""
+
+    def __init__(self, wanted: int, columns: int, distinct: bool = True, keys: Ints | None = None) -> None:
+        self._rows = np.empty((wanted, columns), bool)
+        self._seen: set[bytes] | None = set() if distinct else None
+        self._keys = keys
+        self.missing = wanted
+
+    @property
+    def rows(self) -> Rows:
+        """The rows so far, in the order in which they came."""
+        return self._rows[: len(self._rows) - self.missing]
+
+    def add(self, rows: Rows) -> int:
+        """Take the new rows that there is room for, and return how many."""
+        if self._seen is not None:
+            fresh = []
+            for index, key in enumerate(
+                np.packbits(rows if self._keys is None else rows[:, self._keys - 1], axis=1)
+            ):
+                if (packed := key.tobytes()) not in self._seen:
+                    self._seen.add(packed)
+                    fresh.append(index)
+            rows = rows[fresh]
+        taken, first = min(len(rows), self.missing), len(self._rows) - self.missing
+        self._rows[first : first + taken] = rows[:taken]
+        self.missing -= taken
+        return taken

@@ -1,0 +1,95 @@
+"""One pass over the bytes of a DIMACS file."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tollens.boolean.cnf import Ints
+from tollens.core.jit import kernel
+
+_SPACE, _NEWLINE, _RETURN, _END_OF_FILE, _PERCENT, _PLUS, _MINUS, _ZERO, _NINE, _C, _I, _P = (
+    b" \n\r\x1a%+-09cip"
+)
+_LOWER_CASE = 0x20
+
+
+class Body(NamedTuple):
+    """The clauses of a file, and where its other lines are. `bad_offset` is -1 or a word that is no integer."""
+
+    literals: Ints
+    starts: Ints
+    other_lines: list[list[int]]
+    largest: int
+    largest_offset: int
+    bad_offset: int
+
+
+def scan(data: bytes) -> Body:
+    """Read up to the end, a `%` trailer or a bad word. Plain comments are skipped."""
+    most = len(data) // 2 + 2  # only the pages that get written take memory
+    literals, starts, others = (
+        np.empty(most, np.int32),
+        np.empty(most, np.int64),
+        np.empty((most, 2), np.int32),
+    )
+    size, clauses, lines, *rest = _scan(np.frombuffer(data, np.uint8), literals, starts, others)
+    return Body(literals[:size].copy(), starts[: clauses + 1].copy(), others[:lines].tolist(), *rest)
+
+
+@kernel(_nrt=False)
+def _scan(data: Ints, literals: Ints, starts: Ints, others: Ints) -> tuple[int, int, int, int, int, int]:
+    size = clauses = lines = largest = largest_offset = at = starts[0] = 0
+    line_start = True
+    while at < len(data):
+        byte, first = data[at], at
+        if byte <= _SPACE and (byte == _SPACE or 9 <= byte <= _RETURN or byte == _END_OF_FILE):
+            line_start |= _ends_line(byte)
+            at += 1
+        elif _ZERO <= byte <= _NINE or byte in (_MINUS, _PLUS):
+            at, variable = _digits(data, at + (byte < _ZERO))
+            if variable < 0:
+                return size, clauses, lines, largest, largest_offset, first
+            if variable > largest:
+                largest, largest_offset = variable, first
+            literals[size] = -variable if byte == _MINUS else variable
+            size += variable != 0
+            starts[clauses + 1] = size
+            clauses += variable == 0
+            line_start = False
+        elif line_start and byte == _PERCENT:
+            break
+        elif line_start or (byte == _C and starts[clauses] == size):
+            while at < len(data) and not _ends_line(data[at]):
+                at += 1
+            if not _is_plain_comment(data, first, at):
+                others[lines, 0], others[lines, 1] = first, at
+                lines += 1
+        else:
+            return size, clauses, lines, largest, largest_offset, first
+    return size, clauses, lines, largest, largest_offset, -1
+
+
+@kernel(inner=True, _nrt=False)
+def _digits(data: Ints, first: int) -> tuple[int, int]:
+    """Where the word ends, and its value, or -1 if it is not a number of 1 to 18 digits."""
+    at, value = first, 0
+    while at < len(data) and _ZERO <= data[at] <= _NINE:
+        value = 10 * value + (data[at] - _ZERO)
+        at += 1
+    whole = at == len(data) or data[at] <= _SPACE
+    return at, value if whole and 0 < at - first <= 18 else -1
+
+
+@kernel(inner=True, _nrt=False)
+def _ends_line(byte: int) -> bool:
+    return (byte == _NEWLINE) | (byte == _RETURN)
+
+
+@kernel(inner=True, _nrt=False)
+def _is_plain_comment(data: Ints, first: int, end: int) -> bool:
+    """Whether this is a comment that can be neither `c ind` nor `c p`."""
+    at = first + 1
+    while at < end and data[at] <= _SPACE:
+        at += 1
+    letter = data[at] | _LOWER_CASE if at < end else 0
+    return (data[first] | _LOWER_CASE == _C) & (letter != _I) & (letter != _P)
