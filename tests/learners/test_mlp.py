@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.neural_network import MLPClassifier
+from sklearn.utils.estimator_checks import check_estimator
+
+from tollens.learners import MLP, network
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Got `batch")
+
+
+def examples(rows, width, classes=2, binary=True, seed=0):
+    random = np.random.default_rng(seed)
+    X = random.random((rows, width)) < 0.5 if binary else random.normal(size=(rows, width))
+    return X, random.permutation(rows) % classes
+
+
+def assert_follows_scikit_learn(X, y, tolerance, **parameters):
+    ours = MLP(**parameters).fit(X, y)
+    theirs = MLPClassifier(**parameters).fit(X.astype(np.float32), y)
+    assert ours.n_iter_ == theirs.n_iter_
+    np.testing.assert_allclose(ours.loss_curve_, theirs.loss_curve_, atol=tolerance)
+    for a, b in zip(ours.coefs_ + ours.intercepts_, theirs.coefs_ + theirs.intercepts_, strict=True):
+        np.testing.assert_allclose(a, b, atol=tolerance)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=10 * tolerance)
+    return ours
+
+
+@settings(max_examples=120)
+@given(
+    rows=st.integers(18, 330),
+    width=st.sampled_from([1, 3, 16, 63, 64, 65, 100, 101, 257, 530]),
+    hidden=st.lists(st.sampled_from([1, 2, 15, 16, 17, 40]), max_size=3),
+    activation=st.sampled_from(["relu", "logistic", "tanh"]),
+    classes=st.sampled_from([2, 2, 3, 18]),
+    binary=st.booleans(),
+    batch_size=st.sampled_from(["auto", 17, 101, 1000]),
+    shuffle=st.booleans(),
+)
+def test_any_shape_follows_scikit_learn(rows, width, hidden, classes, binary, **parameters):
+    X, y = examples(rows, width, classes, binary)
+    # A large epsilon keeps Adam from magnifying the rounding of a gradient that is nearly zero.
+    parameters |= {"max_iter": 3, "alpha": 0.1, "epsilon": 1e-4, "random_state": rows}
+    assert_follows_scikit_learn(X, y, 1e-5, hidden_layer_sizes=hidden, **parameters)
+
+
+def test_layers_and_batches_larger_than_the_tables_follow_scikit_learn():
+    X, y = examples(900, 20)
+    assert_follows_scikit_learn(
+        X,
+        y,
+        1e-5,
+        hidden_layer_sizes=(530, 410),
+        activation="tanh",
+        batch_size=850,
+        max_iter=2,
+        random_state=0,
+    )
+
+
+@pytest.mark.parametrize("activation", ["relu", "logistic", "tanh"])
+def test_a_whole_run_with_the_defaults_stops_where_scikit_learn_stops(activation):
+    X, _ = examples(400, 12)
+    parameters = {"activation": activation, "learning_rate_init": 0.02, "random_state": 3}
+    assert (
+        assert_follows_scikit_learn(X, X[:, 0] & X[:, 1], 2e-4, hidden_layer_sizes=8, **parameters).n_iter_
+        < 200
+    )
+
+
+def test_returning_to_python_between_epochs_changes_nothing(monkeypatch):
+    X, y = examples(300, 20)
+    whole = MLP(8, max_iter=9, random_state=0).fit(X, y)
+    monkeypatch.setattr(network, "_WORK_PER_CALL", 1)
+    assert MLP(8, max_iter=9, random_state=0).fit(X, y).loss_curve_ == whole.loss_curve_
+
+
+def test_training_leaves_denormal_numbers_as_they_were():
+    MLP(2, max_iter=1).fit(*examples(20, 3))
+    assert np.float32(1e-37) / np.float32(1000) > 0
+
+
+def test_a_model_of_bits_predicts_reals():
+    X, y = examples(50, 7)
+    model = MLP(5, max_iter=3, random_state=0).fit(X, y)
+    mixed = np.vstack([X, np.full(7, 0.5)])
+    np.testing.assert_allclose(model.decision_function(mixed)[:-1], model.decision_function(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ({"hidden_layer_sizes": (4, 0)}, "above 0"),
+        ({"activation": "soft"}, "activation"),
+        ({"tol": -1}, "tol"),
+    ],
+)
+def test_bad_parameters_are_named(parameters, cause):
+    with pytest.raises(ValueError, match=cause):
+        MLP(**parameters).fit(*examples(20, 3))
+
+
+def test_overflow_is_an_error():
+    X, y = examples(20, 300, binary=False)
+    with pytest.raises(ValueError, match="overflowed"):
+        MLP(4, random_state=0).fit(np.sign(X) * 3e38, y)
+
+
+def test_it_is_a_scikit_learn_estimator():
+    check_estimator(MLP(), on_skip=None)
