@@ -1,0 +1,85 @@
+"""What needs a SAT solver and no circuit: minimal clashes, and the best model of a tangled formula."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pysat.examples.rc2 import RC2Stratified
+from pysat.formula import WCNF
+from pysat.solvers import Solver
+
+from tollens.boolean import Cnf, satisfies
+from tollens.boolean.cnf import Ints, Rows
+from tollens.exact.verdicts import TRUE, UNKNOWN, Truths
+
+_SOLVER = "glucose4"
+# MaxSAT takes whole weights. A score is rounded to a multiple of this, and clipped to the second.
+_RESOLUTION, _LARGEST = 1e-6, 1e9
+
+
+def literals_of(known: Truths) -> list[int]:
+    """One row's known values as literals."""
+    variables = np.flatnonzero(known)
+    return ((variables + 1) * known[variables]).tolist()
+
+
+def minimal_clash(formula: Cnf, origins: Ints, facts: Sequence[int] = ()) -> list[int] | None:
+    """Rules that cannot hold with the facts, though any fewer of them can; None if all can.
+
+    `origins` gives the rule behind each clause after the definitions.
+    """
+    clauses, first = formula.clauses, formula.width + 1
+    for clause, rule in zip(clauses[formula.definitions :], origins.tolist(), strict=True):
+        clause.append(-(first + rule))
+    with Solver(_SOLVER, bootstrap_with=clauses + [[fact] for fact in facts]) as solver:
+        if solver.solve((first + np.unique(origins)).tolist()):
+            return None
+        needed: list[int] = []
+        doubtful = sorted(solver.get_core() or ())
+        while doubtful:
+            tried = doubtful.pop()
+            if solver.solve(needed + doubtful):
+                needed.append(tried)
+            else:
+                doubtful = sorted(set(doubtful).intersection(solver.get_core() or ()))
+    return sorted(selector - first for selector in needed)
+
+
+def extendable(formula: Cnf, known: Truths) -> Rows:
+    """Which rows of known values some model agrees with."""
+    answers = satisfies(formula, known == TRUE)
+    if len(open_rows := np.flatnonzero(~answers & (known == UNKNOWN).any(axis=1))):
+        with Solver(_SOLVER, bootstrap_with=formula.clauses) as solver:
+            answers[open_rows] = [solver.solve(literals_of(known[row])) for row in open_rows]
+    return answers
+
+
+def best_models(formula: Cnf, gains: np.ndarray, guesses: Rows, known: Truths) -> tuple[Rows, Rows]:
+    """For each row, the model whose true labels gain most, and whether there is one.
+
+    `guesses` are the best labels without the rules: a row whose guess is a model needs no search.
+    """
+    labels = gains.shape[1]
+    models = known == TRUE
+    models[:, :labels] |= guesses & (known[:, :labels] == UNKNOWN)
+    found = satisfies(formula, models)
+    clauses = [] if found.all() else formula.clauses
+    for row in np.flatnonzero(~found):
+        model = _best_model(formula.width, clauses, gains[row], literals_of(known[row]))
+        if model is not None:
+            found[row], models[row] = True, np.isin(np.arange(1, formula.variables + 1), model)
+    return models[:, :labels], found
+
+
+def _best_model(
+    width: int, clauses: list[list[int]], gains: np.ndarray, facts: list[int]
+) -> list[int] | None:
+    weights = np.rint(gains.clip(-_LARGEST, _LARGEST) / _RESOLUTION).astype(np.int64)
+    problem = WCNF()
+    problem.nv, problem.hard = width, clauses + [[fact] for fact in facts]
+    problem.soft = [[literal] for literal in literals_of(np.sign(weights))]
+    problem.wght = np.abs(weights[weights != 0]).tolist()
+    if not problem.soft:
+        with Solver(_SOLVER, bootstrap_with=problem.hard) as solver:
+            return solver.get_model() if solver.solve() else None
+    with RC2Stratified(problem, solver=_SOLVER, blo="div", minz=True) as search:
+        return search.compute()

@@ -1,0 +1,135 @@
+"""The truth of row rules on columns of values, in Kleene's logic: a missing value is unknown."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
+from typing import Any, final
+
+import numpy as np
+
+from tollens.core.errors import InputError
+from tollens.core.table_cells import Cells
+from tollens.exact.verdicts import FALSE, TRUE, UNKNOWN, Truths, Verdicts
+from tollens.syntax import Formula, Rule, Term, show, tree
+
+_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "%": np.mod}
+_ORDERS: dict[str, Callable[..., Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def names_in(node: tree.Node) -> list[str]:
+    """The labels and columns that a row rule speaks of, in order of appearance."""
+    names = {}
+    for part in tree.walk(node):
+        match part:
+            case tree.Atom(name, ()) | tree.Name(name):
+                names[name] = True
+            case tree.Atom() | tree.Apply() | tree.Quantified():
+                raise InputError(f"a row rule has bare names, with no arguments or quantifiers: {show(part)}")
+    return list(names)
+
+
+def each_rule(rules: Iterable[Rule], work: Callable[[Formula], Any]) -> list[Any]:
+    """The result of `work` on each rule's formula. An error names the rule."""
+    results = []
+    for rule in rules:
+        try:
+            results.append(work(rule.formula))
+        except InputError as error:
+            raise rule.error(str(error)) from None
+    return results
+
+
+def truths_of(numbers: np.ndarray) -> Truths:
+    """1, 0 and NaN as true, false and unknown."""
+    return (numbers == 1).view(np.int8) - (numbers == 0).view(np.int8)
+
+
+@final
+class Evaluator:
+    """Works out formulas on some rows. `atoms` holds the truth of names that need no cells."""
+
+    def __init__(
+        self, columns: Mapping[str, Cells], rows: int, atoms: Mapping[str, Truths] | None = None
+    ) -> None:
+        self._columns, self._rows = columns, rows
+        self._atoms = dict(atoms or {})
+
+    def verdicts(self, rules: Sequence[Rule]) -> Verdicts:
+        """The truth of each rule on each row."""
+        return Verdicts(tuple(rule.label for rule in rules), self.stack(each_rule(rules, self.truth)))
+
+    def stack(self, truths: Sequence[Truths]) -> Truths:
+        """Results of `truth` as the columns of one array."""
+        table = np.empty((len(truths), self._rows), np.int8)
+        for row, truth in zip(table, truths, strict=True):
+            row[:] = truth
+        return table.T
+
+    def truth(self, formula: Formula) -> Truths:
+        """One value for each row, or a single one if the formula names nothing."""
+        match formula:
+            case tree.Atom(name):
+                if name not in self._atoms:
+                    self._atoms[name] = truths_of(self._columns[name].truths())
+                return self._atoms[name]
+            case tree.Implies((premise, conclusion)):
+                return np.maximum(-self.truth(premise), self.truth(conclusion))
+            case tree.Not((part,)):
+                return -self.truth(part)
+            case tree.And(parts):
+                return reduce(np.minimum, map(self.truth, parts))
+            case tree.Or(parts):
+                return reduce(np.maximum, map(self.truth, parts))
+            case tree.Xor(parts):
+                return reduce(lambda a, b: -a * b, map(self.truth, parts))
+            case tree.Iff((left, right)):
+                return self.truth(left) * self.truth(right)
+            case tree.Truth(value):
+                return _decided(np.array([value]))
+            case tree.Count(kind, k, parts):
+                return _count(kind, k, [self.truth(part) for part in parts])
+            case tree.Missing((term,)):
+                return _decided(self._cells(term).missing)
+            case tree.Member((term, *options)):
+                cells = self._cells(term)
+                return reduce(np.maximum, (_compare("=", cells, self._cells(other)) for other in options))
+            case tree.Compare(symbol, (first, second)):
+                return _compare(symbol, self._cells(first), self._cells(second))
+        raise InputError(f"{show(formula)!r} is not a row rule")
+
+    def _cells(self, term: Term) -> Cells:
+        match term:
+            case tree.Name(name):
+                return self._columns[name]
+            case tree.Value(value):
+                return Cells.constant(value)
+            case tree.Arithmetic(symbol, parts):
+                with np.errstate(all="ignore"):
+                    result = _ARITHMETIC[symbol](*(self._cells(part).magnitudes() for part in parts))
+                return Cells(show(term), np.where(np.isfinite(result), result, np.nan))
+        raise InputError(f"{show(term)!r} is not a column, a value or arithmetic on them")
+
+
+def _decided(holds: np.ndarray) -> Truths:
+    return np.where(holds, TRUE, FALSE).astype(np.int8)
+
+
+def _count(kind: str, k: int, parts: list[Truths]) -> Truths:
+    fewest, most = (sum((part >= level).astype(np.int64) for part in parts) for level in (TRUE, UNKNOWN))
+    low, high = (0 if kind == "atmost" else k), (len(parts) if kind == "atleast" else k)
+    surely, never = (low <= fewest) & (most <= high), (most < low) | (high < fewest)
+    return np.asarray(surely, np.int8) - np.asarray(never, np.int8)
+
+
+def _compare(symbol: str, left: Cells, right: Cells) -> Truths:
+    if symbol in _ORDERS:
+        a, b = left.magnitudes(), right.magnitudes()
+        holds = np.where(left.close(a, b), "=" in symbol, _ORDERS[symbol](a, b))
+    else:
+        holds = left.equals(right) == (symbol == "=")
+    return _decided(holds) * ~(left.missing | right.missing)

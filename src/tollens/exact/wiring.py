@@ -1,0 +1,88 @@
+"""A circuit laid out for weighted evaluation: one numbered slot for every value."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tollens.boolean.circuit import FREE, NEGATIVE, NODE, Circuit
+from tollens.boolean.cnf import Ints, Rows, starts_of
+
+# The logarithm of 0. It is finite, so that no difference of two values is NaN.
+IMPOSSIBLE = -1e30
+# Scores are clipped to this, so that no sum of them can be taken for IMPOSSIBLE.
+CERTAIN = 1e20
+
+
+class Wiring(NamedTuple):
+    """Slot 0 is false. Then come the true literals, the false literals, and the nodes, children first.
+
+    Node `i` is the OR of the branches `2i` and `2i + 1`, which share no model. Branch `b` is the AND of the
+    slots `items[starts[b]:starts[b + 1]]`. The last node is the root.
+    """
+
+    variables: int
+    starts: NDArray[np.uint32]
+    items: NDArray[np.uint32]
+
+    @property
+    def nodes(self) -> int:
+        """The number of nodes."""
+        return len(self.starts) // 2
+
+    @property
+    def leaves(self) -> int:
+        """The number of slots before the first node."""
+        return 2 * self.variables + 1
+
+    @property
+    def owners(self) -> Ints:
+        """The branch of each item."""
+        return np.repeat(np.arange(2 * self.nodes), np.diff(self.starts))
+
+    def is_sound(self) -> bool:
+        """Whether evaluation stays inside the arrays. Kernels check no index, so stored ones are tested."""
+        starts = self.starts.astype(np.int64)
+        shaped = starts.ndim == self.items.ndim == 1 and len(starts) % 2 == 1 and len(starts) > 1
+        if not (shaped and starts[0] == 0 and starts[-1] == len(self.items) and (np.diff(starts) >= 0).all()):
+            return False
+        return bool((self.items < self.leaves + self.owners // 2).all())
+
+
+def from_circuit(circuit: Circuit) -> Wiring:
+    """A free variable becomes a node with both of its literals, and a missing branch becomes false."""
+    size, kinds, targets = circuit.variables, circuit.kinds, circuit.targets.astype(np.int64)
+    free = np.unique(targets[kinds == FREE])
+    slots = np.select(
+        [kinds == NEGATIVE, kinds == FREE, kinds == NODE],
+        [size + targets, 2 * size + 1 + np.searchsorted(free, targets), 2 * size + 1 + len(free) + targets],
+        targets,
+    )
+    counts = np.diff(circuit.branches)
+    absent = np.repeat(circuit.branches[1:], 2 - counts)
+    lengths = np.insert(np.diff(circuit.starts), absent, 1)
+    slots = np.insert(slots, circuit.starts[absent], 0)
+    literals = np.stack((free, size + free), axis=1).ravel()
+    return _wired(size, np.concatenate((np.ones_like(literals), lengths)), np.concatenate((literals, slots)))
+
+
+def from_assignments(allowed: Rows) -> Wiring:
+    """The ordered decision diagram of some distinct, sorted rows, built from the last column up."""
+    count, size = allowed.shape
+    agreed = np.concatenate(([-1], (allowed[1:] != allowed[:-1]).argmax(axis=1)))  # with the row before
+    below = np.full(count, -1)  # the slot that stands for the rest of each row; -1 where nothing is left
+    levels, slot = [], 2 * size + 1
+    for column in reversed(range(size)):
+        prefix = np.cumsum(agreed < column) - 1
+        children = np.zeros((prefix[-1] + 1, 2), np.int64)
+        children[prefix, 1 - allowed[:, column]] = below
+        children, node = np.unique(children, axis=0, return_inverse=True)
+        literals = np.where(children == 0, -1, [column + 1, size + column + 1])
+        levels.append(np.stack((literals, children), axis=2).reshape(-1, 2))
+        below, slot = slot + node.ravel()[prefix], slot + len(children)
+    pairs = np.concatenate(levels)
+    return _wired(size, (pairs >= 0).sum(axis=1), pairs[pairs >= 0])
+
+
+def _wired(variables: int, lengths: Ints, items: Ints) -> Wiring:
+    return Wiring(variables, starts_of(lengths).astype(np.uint32), items.astype(np.uint32))
