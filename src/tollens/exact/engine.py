@@ -30,7 +30,7 @@ def widest(device: torch.device) -> torch.dtype:
 
 @final
 class Engine:
-    """A wiring whose first variables are scored: by a logit where `sigmoids` says so, else by a log weight."""
+    """A wiring whose first variables have scores: logits where `sigmoids` says so, else log weights."""
 
     def __init__(self, wiring: Wiring, sigmoids: np.ndarray) -> None:
         self.wiring = wiring

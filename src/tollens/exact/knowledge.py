@@ -10,16 +10,16 @@ from typing import Any, ClassVar, final
 import numpy as np
 
 from tollens.boolean import Cnf, compile_cnf, violations
-from tollens.boolean.cnf import Ints
 from tollens.boolean.gates import Gates
 from tollens.core.errors import InputError, suggest
 from tollens.core.table_cells import Cells
+from tollens.exact.diagram import from_assignments
 from tollens.exact.errors import ContradictionError
 from tollens.exact.lowering import Conditions, Outputs
 from tollens.exact.solving import literals_of, minimal_clash
 from tollens.exact.truth import Evaluator, each_rule, names_in, truths_of
 from tollens.exact.verdicts import FALSE, TRUE, UNKNOWN, Truths, Verdicts
-from tollens.exact.wiring import Wiring, from_assignments, from_circuit
+from tollens.exact.wiring import Wiring, from_circuit
 from tollens.syntax import Formula, Rule, parse_rule, parse_rules, show, show_rule, tree
 
 Names = Sequence[str] | None
@@ -258,7 +258,7 @@ class Allowed(Knowledge):
             counts = rows[:, [self.outputs.columns[member] for member in members]].sum(axis=1)
             for row in np.flatnonzero(counts != 1)[:1]:
                 raise InputError(f"allowed assignment {row} has {counts[row]} true labels in group {name!r}")
-        self._rows = np.unpackbits(_bytes_of(np.unique(_keys(rows))), axis=1, count=self.variables).view(bool)
+        self._rows = rows[np.unique(_keys(rows), return_index=True)[1]]
 
     def compiled(self, max_items: int) -> Wiring:
         """Never larger than the list itself, so no limit applies."""
@@ -291,13 +291,9 @@ def _bit_rows(source: Any) -> np.ndarray:
 
 
 def _keys(rows: np.ndarray) -> np.ndarray:
-    """One value for each row of bits, which sorts as the row does."""
+    """One comparable value for each row of bits."""
     packed = np.ascontiguousarray(np.packbits(rows, axis=1))
     return packed.view(f"V{packed.shape[1]}").ravel()
-
-
-def _bytes_of(keys: np.ndarray) -> Ints:
-    return keys.view(np.uint8).reshape(len(keys), keys.itemsize)
 
 
 def knowledge_of(rules: Any, labels: Names, groups: Groups, inputs: Names) -> Knowledge:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tollens.boolean.circuit import FREE, NEGATIVE, NODE, Circuit
-from tollens.boolean.cnf import Ints, Rows, starts_of
+from tollens.boolean.cnf import Ints, starts_of
 
 # The logarithm of 0. It is finite, so that no difference of two values is NaN.
 IMPOSSIBLE = -1e30
@@ -63,26 +63,9 @@ def from_circuit(circuit: Circuit) -> Wiring:
     lengths = np.insert(np.diff(circuit.starts), absent, 1)
     slots = np.insert(slots, circuit.starts[absent], 0)
     literals = np.stack((free, size + free), axis=1).ravel()
-    return _wired(size, np.concatenate((np.ones_like(literals), lengths)), np.concatenate((literals, slots)))
+    return wired(size, np.concatenate((np.ones_like(literals), lengths)), np.concatenate((literals, slots)))
 
 
-def from_assignments(allowed: Rows) -> Wiring:
-    """The ordered decision diagram of some distinct, sorted rows, built from the last column up."""
-    count, size = allowed.shape
-    agreed = np.concatenate(([-1], (allowed[1:] != allowed[:-1]).argmax(axis=1)))  # with the row before
-    below = np.full(count, -1)  # the slot that stands for the rest of each row; -1 where nothing is left
-    levels, slot = [], 2 * size + 1
-    for column in reversed(range(size)):
-        prefix = np.cumsum(agreed < column) - 1
-        children = np.zeros((prefix[-1] + 1, 2), np.int64)
-        children[prefix, 1 - allowed[:, column]] = below
-        children, node = np.unique(children, axis=0, return_inverse=True)
-        literals = np.where(children == 0, -1, [column + 1, size + column + 1])
-        levels.append(np.stack((literals, children), axis=2).reshape(-1, 2))
-        below, slot = slot + node.ravel()[prefix], slot + len(children)
-    pairs = np.concatenate(levels)
-    return _wired(size, (pairs >= 0).sum(axis=1), pairs[pairs >= 0])
-
-
-def _wired(variables: int, lengths: Ints, items: Ints) -> Wiring:
+def wired(variables: int, lengths: Ints, items: Ints) -> Wiring:
+    """A wiring from the length of each branch, and their items."""
     return Wiring(variables, starts_of(lengths).astype(np.uint32), items.astype(np.uint32))
