@@ -1,20 +1,8 @@
 """Tollens connects logic and neural networks.
 
-Names load on first use, so `import tollens` loads neither torch nor Numba.
+The names in `__init__.pyi` load on first use, so `import tollens` loads neither torch nor Numba.
 """
 
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
-_EXPORTS = {
-    "core.errors": ["InputError", "LimitError", "TollensError", "UnsatisfiableError"],
-    "boolean": ["Cnf", "count", "sample"],
-    "studies": ["study"],
-}
-_HOME = {name: module for module, names in _EXPORTS.items() for name in names}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOME:
-        raise AttributeError(f"module 'tollens' has no attribute {name!r}")
-    return getattr(import_module(f"tollens.{_HOME[name]}"), name)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,196 @@
+"""The connectives, as nodes of a graph.
+
+A truth value is a pair of nodes: the degree to which it holds, and to which it fails. Negation swaps them,
+and whichever is not needed is never computed.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tollens.theory.logic import aggregators, logspace
+from tollens.theory.logic.aggregators import FAILS, HOLDS, Aggregator
+from tollens.theory.logic.logics import Logic
+from tollens.theory.logic.pools import Pool
+from tollens.theory.plan.graph import Graph, Node
+from tollens.theory.run.outputs import complement
+
+
+class Truth(NamedTuple):
+    holds: Node
+    fails: Node
+
+    def __invert__(self) -> "Truth":
+        return Truth(self.fails, self.holds)
+
+
+Pooled = Callable[[Aggregator], Truth]
+"""Applies an aggregator to some rows."""
+
+
+def _bounded(total: Tensor, count: int) -> Tensor:
+    return (total - (count - 1)).relu()
+
+
+def _residuum(tnorm: str, premise: Tensor, conclusion: Tensor) -> Tensor:
+    if tnorm == "godel":
+        return torch.where(premise <= conclusion, 1, conclusion)
+    floor = torch.finfo(premise.dtype).tiny ** 0.5  # below it, the quotient's gradient could overflow
+    return torch.where(premise <= conclusion, 1, (conclusion / premise.clamp(min=floor)).clamp(max=1))
+
+
+def _sigmoidal(truth: Tensor, slope: float) -> Tensor:
+    """A sigmoid around one half, stretched to keep 0 and 1."""
+    end = truth.new_full((), slope / 4).tanh()
+    return (((truth - 0.5) * (slope / 2)).tanh() / (2 * end) + 0.5).clamp(0, 1)
+
+
+def _is_zero(truth: Tensor) -> Tensor:
+    return (truth == 0) + truth * 0  # the product keeps the gradient defined
+
+
+def _stack(*values: Tensor) -> Tensor:
+    return torch.stack(torch.broadcast_tensors(*values), dim=-1)
+
+
+def _along_last(aggregator: Aggregator, *values: Tensor) -> tuple[Tensor, ...]:
+    return aggregator(Pool((values[0].ndim - 1,)), *values)
+
+
+def _log_crisp(holds: Tensor) -> Tensor:
+    return (1 - holds) * logspace.ZERO
+
+
+def _log_complement(logs: Tensor) -> Tensor:
+    return logspace.safe_log(-logs.expm1())
+
+
+class Algebra(ABC):
+    """One logic's connectives on one graph."""
+
+    def __init__(self, graph: Graph, logic: Logic) -> None:
+        self.graph, self.logic = graph, logic
+
+    @abstractmethod
+    def of(self, holds: Node) -> Truth:
+        """The truth value that holds to this degree."""
+
+    @abstractmethod
+    def crisp(self, holds: Node) -> Truth:
+        """The truth value of zeros and ones."""
+
+    @abstractmethod
+    def conjunction(self, tnorm: str, parts: Sequence[Truth]) -> Truth: ...
+
+    @abstractmethod
+    def disjoiner(self, tnorm: str) -> Aggregator:
+        """The aggregator that is the t-norm's `or`."""
+
+    @abstractmethod
+    def quantifier(self, kind: str) -> Aggregator:
+        """The aggregator of "leading", "forall" or "exists"."""
+
+    @abstractmethod
+    def count(self, kind: str, k: int, pooled: Pooled) -> Truth: ...
+
+    def implication(self, premise: Truth, conclusion: Truth) -> Truth:
+        form, tnorm = self.logic.arrow
+        if form == "residual":
+            return self.of(self.graph(_residuum, tnorm, premise.holds, conclusion.holds))
+        broken = self.conjunction(tnorm, [premise, ~conclusion])
+        return ~(
+            broken if form == "material" else self.of(self.graph(_sigmoidal, broken.holds, self.logic.slope))
+        )
+
+    def equivalence(self, first: Truth, second: Truth) -> Truth:
+        return self.conjunction(
+            self.logic.tnorm, [self.implication(first, second), self.implication(second, first)]
+        )
+
+    def sharp_negation(self, truth: Truth) -> Truth:
+        return self.of(self.graph(_is_zero, truth.holds))
+
+    def aggregated(self, aggregator: Aggregator, results: Node) -> Truth:
+        """The truth value in what an aggregator returned."""
+        sides = [self.graph.item(results, place) for place in range(len(aggregator.sides))]
+        if aggregator.sides == (HOLDS, FAILS):
+            return Truth(*sides)
+        return self.of(sides[0]) if aggregator.sides == (HOLDS,) else ~self.of(sides[0])
+
+    def listed(self, parts: Sequence[Truth]) -> Truth:
+        """Several truth values along a new last axis."""
+        return Truth(*(self.graph(_stack, *side) for side in zip(*parts, strict=True)))
+
+    def along_last(self, truth: Truth) -> Pooled:
+        def pooled(aggregator: Aggregator) -> Truth:
+            sides = [truth[side] for side in aggregator.sides]
+            return self.aggregated(aggregator, self.graph(_along_last, aggregator, *sides))
+
+        return pooled
+
+
+class FuzzyAlgebra(Algebra):
+    """Degrees between 0 and 1."""
+
+    def of(self, holds: Node) -> Truth:
+        return Truth(holds, self.graph(complement, holds))
+
+    def crisp(self, holds: Node) -> Truth:
+        return self.of(holds)
+
+    def conjunction(self, tnorm: str, parts: Sequence[Truth]) -> Truth:
+        op = {"product": torch.mul, "godel": torch.minimum, "lukasiewicz": torch.add}[tnorm]
+        holds = reduce(lambda left, right: self.graph(op, left, right), [part.holds for part in parts])
+        return self.of(self.graph(_bounded, holds, len(parts)) if tnorm == "lukasiewicz" else holds)
+
+    def disjoiner(self, tnorm: str) -> Aggregator:
+        if tnorm == "product":
+            return aggregators.ProbabilisticSum()
+        return aggregators.Extreme() if tnorm == "godel" else aggregators.BoundedSum()
+
+    def quantifier(self, kind: str) -> Aggregator:
+        return self.logic.aggregator({"leading": "forall", "forall": "inner_forall"}.get(kind, kind))
+
+    def count(self, kind: str, k: int, pooled: Pooled) -> Truth:
+        if kind == "atleast":
+            return pooled(aggregators.AtLeast(k))
+        at_most = ~pooled(aggregators.AtLeast(k + 1))
+        if kind == "atmost":
+            return at_most
+        return self.conjunction(self.logic.tnorm, [pooled(aggregators.AtLeast(k)), at_most])
+
+
+class LogAlgebra(Algebra):
+    """Logarithms of probabilities of independent events."""
+
+    def of(self, holds: Node) -> Truth:
+        return Truth(holds, self.graph(_log_complement, holds))
+
+    def crisp(self, holds: Node) -> Truth:
+        return Truth(self.graph(_log_crisp, holds), self.graph(torch.mul, holds, logspace.ZERO))
+
+    def conjunction(self, tnorm: str, parts: Sequence[Truth]) -> Truth:
+        def both(first: Truth, second: Truth) -> Truth:
+            only_second_fails = self.graph(torch.add, first.holds, second.fails)
+            fails = self.graph(torch.logaddexp, first.fails, only_second_fails)
+            return Truth(self.graph(torch.add, first.holds, second.holds), fails)
+
+        return reduce(both, parts)
+
+    def disjoiner(self, tnorm: str) -> Aggregator:
+        return logspace.AnyIndependent()
+
+    def quantifier(self, kind: str) -> Aggregator:
+        return logspace.MeanLog() if kind == "leading" else logspace.AnyIndependent()
+
+    def count(self, kind: str, k: int, pooled: Pooled) -> Truth:
+        return pooled(logspace.CountIndependent(kind, k))
+
+
+def algebra_of(graph: Graph, logic: Logic) -> Algebra:
+    return LogAlgebra(graph, logic) if logic.reading == "log" else FuzzyAlgebra(graph, logic)

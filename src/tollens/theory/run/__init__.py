@@ -1,0 +1,1 @@
+"""Runs plans. Everything here works on tensors, and knows nothing of formulas."""

@@ -1,0 +1,135 @@
+"""Calls a user's function on tuples of elements, and checks what comes back."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from tollens.core.errors import InputError
+from tollens.theory.elements import Elements, as_elements, each, gather, length, tensors
+from tollens.theory.run.joins import Dims, Sizes, spread, written
+
+CALL_NUMBERS = 2**22
+CALL_ROWS = 2**17
+"""A function of several arguments is given at most about this many numbers, and rows, at once."""
+
+
+@dataclass(eq=False)
+class Call:
+    """One function, on the distinct arguments that a plan needs.
+
+    Attributes:
+        user: Names the rule and the predicate, for errors.
+        parameters: Lists the theory's parameters.
+    """
+
+    function: Callable[..., Any]
+    user: str
+    parameters: Callable[[], Iterable[Tensor]]
+
+    def aligned(self, *arguments: Elements) -> Elements:
+        """On batches of one length."""
+        rows = length(arguments[0])
+        if rows == 0:
+            return self._nothing(arguments)
+        try:
+            result = self.function(*arguments)
+        except Exception as error:
+            error.add_note(f"This happened in {self.user}.")
+            raise
+        return self._checked(result, rows, arguments[0])
+
+    def grid(
+        self,
+        sources: Sequence[Elements],
+        indexes: Sequence[Tensor | None],
+        dims: Sequence[Dims],
+        sizes: Sizes,
+    ) -> Elements:
+        """On every cell of a grid, with argument `i` taken from `sources[i]` by `indexes[i]`."""
+        cells = math.prod(sizes)
+        if cells and hasattr(self.function, "pairwise") and tuple(dims) == ((0,), (1,)):
+            result = self.function.pairwise(*map(gather, sources, indexes))
+            return self._checked(each(result, lambda table: table.flatten(0, 1)), cells, sources[0])
+        parts = [tensor for source in sources for tensor in tensors(source)]
+        width = sum(math.prod(tensor.shape[1:]) for tensor in parts)
+        # A chunk's gradient is as large as the sources, so a smaller chunk would save nothing.
+        held = sum(tensor.numel() for tensor in parts)
+        rows = max(min(CALL_NUMBERS // max(width, 1), CALL_ROWS), held // max(width, 1), 1)
+        if cells <= rows or sizes[0] == 1:
+            return self._cells(sources, indexes, dims, sizes)
+        return self._chunks(sources, indexes, dims, sizes, max(1, rows * sizes[0] // cells))
+
+    def _cells(
+        self,
+        sources: Sequence[Elements],
+        indexes: Sequence[Tensor | None],
+        dims: Sequence[Dims],
+        sizes: Sizes,
+    ) -> Elements:
+        laid_out = [
+            each(gather(source, index), partial(spread, dims=own, sizes=sizes))
+            for source, index, own in zip(sources, indexes, dims, strict=True)
+        ]
+        return self.aligned(*laid_out)
+
+    def _chunks(
+        self,
+        sources: Sequence[Elements],
+        indexes: Sequence[Tensor | None],
+        dims: Sequence[Dims],
+        sizes: Sizes,
+        step: int,
+    ) -> Elements:
+        """Walk along the first axis. The backward pass computes each chunk again, so none is kept."""
+        like = tensors(sources[0])[0]
+        shaped = [
+            written(index, own, sizes, like).view([sizes[dim] for dim in own]) if 0 in own else index
+            for index, own in zip(indexes, dims, strict=True)
+        ]
+        results: list[Any] = []
+        for start in range(0, sizes[0], step):
+            count = min(step, sizes[0] - start)
+            part = [
+                index.narrow(own.index(0), start, count).flatten()
+                if index is not None and 0 in own
+                else index
+                for index, own in zip(shaped, dims, strict=True)
+            ]
+            results.append(recomputed(self._cells, sources, part, dims, (count, *sizes[1:])))
+        if isinstance(results[0], Tensor):
+            return torch.cat(results)
+        return {key: torch.cat([result[key] for result in results]) for key in results[0]}
+
+    def _checked(self, result: Any, rows: int, argument: Elements) -> Elements:
+        if not isinstance(result, Tensor) or not result.ndim:
+            if isinstance(result, Tensor) and rows == 1:  # a squeeze() took the batch axis too
+                return result[None]
+            converted = not isinstance(result, Mapping)
+            result = as_elements(result, f"{self.user}: its result for {rows} rows")
+            if converted:
+                result = result.to(tensors(argument)[0].device)
+        if length(result) != rows:
+            shape = tuple(tensors(result)[0].shape)
+            if rows == 1 and isinstance(result, Tensor):
+                return result[None]
+            raise InputError(f"{self.user}: it was given {rows} rows, and returned shape {shape}")
+        return result
+
+    def _nothing(self, arguments: Sequence[Elements]) -> Tensor:
+        """No rows, without a call, and with a gradient of zero for whatever the call could have used."""
+        given = [tensor for argument in arguments for tensor in tensors(argument)]
+        ties = [tensor.flatten()[:0] for tensor in (*given, *self.parameters()) if tensor.requires_grad]
+        return torch.cat([torch.zeros(0, device=given[0].device, requires_grad=True), *ties])
+
+
+def recomputed(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function, keeping nothing for the backward pass but its arguments."""
+    if not torch.is_grad_enabled():
+        return function(*arguments)
+    return checkpoint(function, *arguments, use_reentrant=False)

@@ -1,0 +1,89 @@
+"""Ready-made predicates that say how alike two elements are: `Predicate("eq", (D, D), Gaussian(0.5))`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tollens.core.errors import InputError
+
+
+def _vectors(elements: Tensor) -> Tensor:
+    vectors = elements.reshape(len(elements), -1)
+    return vectors if vectors.is_floating_point() else vectors.to(torch.get_default_dtype())
+
+
+@dataclass(frozen=True)
+class _Distance(ABC):
+    """1 for equal elements, and falling with the Euclidean distance `d` between them."""
+
+    width: float = 1.0
+    fixed = True  # it has no parameters, so its values on unchanged data are kept
+
+    def __post_init__(self) -> None:
+        if not self.width > 0:
+            raise InputError(f"{type(self).__name__}: width must be above 0, not {self.width!r}")
+
+    @abstractmethod
+    def _of(self, distance: Tensor) -> Tensor: ...
+
+    def __call__(self, first: Tensor, second: Tensor) -> Tensor:
+        return self._of(torch.linalg.vector_norm(_vectors(first) - _vectors(second), dim=1))
+
+    def pairwise(self, first: Tensor, second: Tensor) -> Tensor:
+        """For every pair of a row of `first` and a row of `second`, without copying either."""
+        # A matrix product would be faster, and would lose small distances to rounding.
+        return self._of(
+            torch.cdist(_vectors(first), _vectors(second), compute_mode="donot_use_mm_for_euclid_dist")
+        )
+
+
+class Gaussian(_Distance):
+    """`exp(-d² / (2 width²))`, where `d` is the Euclidean distance."""
+
+    def _of(self, distance: Tensor) -> Tensor:
+        return (distance.square() * (-0.5 / self.width**2)).exp()
+
+
+class Exponential(_Distance):
+    """`exp(-d / width)`, where `d` is the Euclidean distance."""
+
+    def _of(self, distance: Tensor) -> Tensor:
+        return (distance * (-1 / self.width)).exp()
+
+
+class InverseDistance(_Distance):
+    """`1 / (1 + d / width)`, where `d` is the Euclidean distance. Its gradient reaches the farthest."""
+
+    def _of(self, distance: Tensor) -> Tensor:
+        return (distance / self.width + 1).reciprocal()
+
+
+@dataclass(frozen=True)
+class Cosine:
+    """`(1 + cos θ) / 2`, where `θ` is the angle between the elements."""
+
+    fixed = True
+
+    def __call__(self, first: Tensor, second: Tensor) -> Tensor:
+        return ((functional.cosine_similarity(_vectors(first), _vectors(second)) + 1) / 2).clamp(0, 1)
+
+    def pairwise(self, first: Tensor, second: Tensor) -> Tensor:
+        left, right = (functional.normalize(_vectors(side), eps=1e-8) for side in (first, second))
+        return ((left @ right.T + 1) / 2).clamp(0, 1)
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """`1 - mean |a - b|`, for elements with values in [0, 1], such as images."""
+
+    fixed = True
+
+    def __call__(self, first: Tensor, second: Tensor) -> Tensor:
+        return 1 - (_vectors(first) - _vectors(second)).abs().mean(1)
+
+    def pairwise(self, first: Tensor, second: Tensor) -> Tensor:
+        left = _vectors(first)
+        return 1 - torch.cdist(left, _vectors(second), p=1) / left.shape[1]

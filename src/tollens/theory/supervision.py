@@ -1,0 +1,212 @@
+"""A `PointwiseConstraint`, checked: its inputs, its labels and its loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tollens.core.errors import InputError
+from tollens.theory.declarations import PointwiseConstraint, Slice
+from tollens.theory.elements import Elements, as_elements, as_tensor, gather, length
+from tollens.theory.labels import as_labels
+from tollens.theory.symbols import Callee, Head
+from tollens.theory.vocabulary import Vocabulary
+
+
+class Input(NamedTuple):
+    """The store's keys for one argument: its own, and that of the domain's data if it is the same."""
+
+    own: str
+    shared: str | None
+
+
+@dataclass(eq=False)
+class Supervised:
+    """Labels for one function.
+
+    Attributes:
+        head: The head whose kind says what the labels are; `None` if the function is no predicate.
+        column: The one column that is labelled, for a `Slice`.
+        custom: The user's loss.
+        real: Whether the targets are real numbers, among which -1 is as good as any.
+        stream: The domain or aligned tuples that the inputs are, whose batches it follows.
+        size: The number of rows; `None` if every call brings them.
+        complete: Whether no label is missing.
+        rows_complete: Whether none is missing in the rows that have one.
+    """
+
+    name: str
+    title: str
+    callee: Callee
+    head: Head | None
+    column: int | None
+    custom: Callable[[Tensor, Tensor], Tensor] | None
+    weight: float
+    real: bool
+    inputs: tuple[Input, ...] = ()
+    stream: str | None = None
+    size: int | None = None
+    complete: bool = False
+    rows_complete: bool = False
+
+    @property
+    def labels(self) -> str:
+        """The store's key for the labels."""
+        return f"labels:{self.name}"
+
+    @property
+    def labelled(self) -> str:
+        """The store's key for the rows that have a label."""
+        return f"labelled:{self.name}"
+
+    def read(self, y: Any, like: Tensor) -> Tensor:
+        """Check and convert labels."""
+        what = f"{self.title}: y"
+        if self.head is not None and self.custom is None:
+            head = self.head if self.column is None else Head("probability", self.head.sorts)
+            return as_labels(y, head, what, like)
+        labels = as_elements(as_tensor(y, what, like.dtype), what)
+        assert isinstance(labels, Tensor)
+        if self.head is not None and labels.is_floating_point():
+            labels = labels.masked_fill(labels == -1, torch.nan)
+        return labels.to(like.device, like.dtype if self.real and not labels.is_floating_point() else None)
+
+    def loss(self, outputs: Elements, y: Tensor, complete: bool) -> Tensor:
+        """The mean loss over the labels that are there; 0 if there is none."""
+        if self.column is not None:
+            outputs = outputs[:, self.column]  # type: ignore[index]
+        if self.custom is not None:
+            return self._custom_loss(outputs, y, complete)
+        assert isinstance(outputs, Tensor) and self.head is not None
+        kind = self.head.kind
+        if not len(y):
+            return outputs.sum()
+        if not y.is_floating_point():
+            if complete:
+                return functional.cross_entropy(outputs, y)
+            total = functional.cross_entropy(outputs, y, ignore_index=-1, reduction="sum")
+            return total / (y >= 0).sum().clamp(min=1)
+        if outputs.shape != y.shape:
+            raise InputError(
+                f"{self.title}: y has shape {tuple(y.shape)}, the outputs {tuple(outputs.shape)}"
+            )
+        if not complete:
+            there = has_label(y) if kind == "softmax" else ~y.isnan()
+            outputs, y = outputs[there], y[there]
+            if not len(y):
+                return outputs.sum()
+        if kind == "probability":
+            with torch.autocast(y.device.type, enabled=False):
+                return functional.binary_cross_entropy(outputs, y.to(outputs.dtype))
+        entropy = (
+            functional.cross_entropy if kind == "softmax" else functional.binary_cross_entropy_with_logits
+        )
+        return entropy(outputs, y.to(outputs.dtype))
+
+    def _custom_loss(self, outputs: Any, y: Tensor, complete: bool) -> Tensor:
+        assert self.custom is not None
+        if not len(y):
+            return outputs.sum()
+        if isinstance(outputs, Tensor) and y.is_floating_point() and outputs.numel() == y.numel():
+            y = y.reshape(outputs.shape)  # (rows,) against (rows, 1) would broadcast to a square
+        if not complete:
+            rows = has_label(y).nonzero()[:, 0]
+            outputs, y = gather(outputs, rows), y[rows]
+            if not len(y):
+                return _zero(outputs)
+            if y.is_floating_point() and (missing := y.isnan()).any():
+                if not (isinstance(outputs, Tensor) and outputs.shape == y.shape):
+                    raise InputError(
+                        f"{self.title}: a row is partly labelled, so y must be shaped like the outputs"
+                    )
+                outputs, y = outputs[~missing], y[~missing]
+        return self.custom(outputs, y).mean()
+
+
+def _zero(outputs: Elements) -> Tensor:
+    return (outputs if isinstance(outputs, Tensor) else next(iter(outputs.values()))).sum()
+
+
+def _missing(y: Tensor) -> Tensor:
+    if y.is_floating_point():
+        return y.isnan()
+    return y == -1 if y.dtype.is_signed else torch.zeros_like(y, dtype=torch.bool)
+
+
+def has_label(y: Tensor) -> Tensor:
+    """The rows with at least one label."""
+    missing = _missing(y)
+    return ~(missing.flatten(1).all(1) if y.ndim > 1 else missing)
+
+
+def supervise(constraint: PointwiseConstraint, number: int, vocabulary: Vocabulary) -> Supervised:
+    """Check a `PointwiseConstraint`, and put its tensors in the store."""
+    function, column = constraint.function, None
+    if isinstance(function, Slice):
+        function, column = function.function, function.column
+    name = constraint.name or f"supervised_{number}"
+    callee = vocabulary.callee(function, name)
+    title = f"PointwiseConstraint {constraint.name or callee.name!r}"
+    if name in vocabulary.sorts or name in vocabulary.aligned or name in vocabulary.predicates:
+        raise InputError(f"{title}: its name is taken by another declaration")
+    if not 0 <= constraint.weight < torch.inf:
+        raise InputError(f"{title}: its weight must be 0 or more, not {constraint.weight!r}")
+    heads = [head for head in vocabulary.heads if head.callee is callee]
+    head = heads[0] if len({(head.kind, head.width) for head in heads}) == 1 else None
+    if column is not None and (head is None or head.kind != "probability" or column >= (head.width or 0)):
+        raise InputError(f"{title}: no Predicate is declared with this Slice")
+    if head is None and constraint.loss is None:
+        cause = "declared in more than one way" if heads else "not declared as a predicate"
+        raise InputError(f"{title}: its function is {cause}, so say what to minimise with loss=")
+    real = any(symbol.callee is callee for symbol in vocabulary.functions.values())
+    supervised = Supervised(name, title, callee, head, column, constraint.loss, constraint.weight, real)
+    _store_inputs(supervised, constraint.X, vocabulary)
+    if constraint.y is not None:
+        _store_labels(supervised, constraint.y, vocabulary)
+    return supervised
+
+
+def _store_inputs(supervised: Supervised, inputs: Any, vocabulary: Vocabulary) -> None:
+    store, streams, sizes = vocabulary.store, set(), set()
+    for place, given in enumerate(inputs if isinstance(inputs, tuple) else (inputs,)):
+        own = f"inputs:{supervised.name}:{place}"
+        stream, shared = vocabulary.origins.get(id(given), (None, None))
+        if isinstance(given, str):
+            sort = vocabulary.sorts.named(given, supervised.title)
+            stream, shared = (given, sort.source) if sort.subset is None else (None, None)
+            if sort.subset is not None:
+                given = gather(store.get(sort.source), store.tensor(sort.subset))
+        if shared is None or store.has(shared):
+            data = (
+                store.get(shared)
+                if shared
+                else as_elements(given, f"{supervised.title}: X", store.like.dtype)
+            )
+            store.put(own, data, learned=False)
+            sizes.add(length(data))
+        supervised.inputs += (Input(own, shared),)
+        streams.add(stream)
+    if len(sizes) > 1:
+        raise InputError(f"{supervised.title}: its inputs differ in length: {sorted(sizes)}")
+    if supervised.head is not None and len(supervised.inputs) != len(supervised.head.sorts):
+        raise InputError(f"{supervised.title}: X must be a tuple with {len(supervised.head.sorts)} inputs")
+    supervised.size = sizes.pop() if sizes else None
+    supervised.stream = streams.pop() if len(streams) == 1 else None
+
+
+def _store_labels(supervised: Supervised, y: Any, vocabulary: Vocabulary) -> None:
+    store = vocabulary.store
+    labels = supervised.read(y, store.like)
+    if len(labels) != supervised.size:
+        order = "; the order is (function, y, X)" if supervised.size else ""
+        raise InputError(
+            f"{supervised.title}: y has {len(labels)} rows, and X has {supervised.size or 0}{order}"
+        )
+    supervised.complete = not _missing(labels).any()
+    rows = has_label(labels).nonzero()[:, 0]
+    supervised.rows_complete = not _missing(labels[rows]).any()
+    store.put(supervised.labels, labels)
+    store.put(supervised.labelled, rows)

@@ -1,0 +1,60 @@
+"""Which parameters a stage trains."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from torch import Tensor, nn
+
+from tollens.core.errors import InputError
+from tollens.theory.theory import Theory
+from tollens.theory.vocabulary import module_of
+
+
+@contextmanager
+def frozen(theory: Theory, freeze: Any) -> Iterator[list[nn.Parameter]]:
+    """Freeze modules and parameters for a while, and yield the parameters that are left to train.
+
+    The theory is put in training mode, but for the modules that are frozen here or were handed over frozen,
+    whose running statistics and dropout should rest too.
+    """
+    things = [freeze] if isinstance(freeze, nn.Module | Tensor) else list(freeze)
+    modules = [module for module in map(module_of, things) if module is not None]
+    parameters = [thing for thing in things if isinstance(thing, Tensor)]
+    if len(modules) + len(parameters) < len(things):
+        raise InputError("Stage: freeze= takes a list of torch modules and parameters")
+    parameters += [parameter for module in modules for parameter in module.parameters()]
+    thawed = [parameter for parameter in parameters if parameter.requires_grad]
+    try:
+        for parameter in thawed:
+            parameter.requires_grad_(False).grad = None
+        theory.train()
+        for module in (*theory.functions.values(), *theory.others):
+            own = list(module.parameters())
+            if own and not any(parameter.requires_grad for parameter in own):
+                module.eval()
+        for module in modules:
+            module.eval()
+        yield [parameter for parameter in theory.parameters() if parameter.requires_grad]
+    finally:
+        for parameter in thawed:
+            parameter.requires_grad_(True)
+
+
+def warn_of_untrained(objective: Tensor, trained: Iterable[Tensor]) -> None:
+    """Say if the objective has gradients for tensors that no optimiser will change."""
+    known, seen, stack, hidden = set(trained), set(), [objective.grad_fn], []
+    while stack:
+        if (node := stack.pop()) is not None and node not in seen:
+            seen.add(node)
+            stack += [following for following, _ in node.next_functions]
+            leaf = getattr(node, "variable", None)
+            if leaf is not None and leaf not in known and leaf.numel():
+                hidden.append(tuple(leaf.shape))
+    if hidden:
+        warnings.warn(
+            f"{len(hidden)} tensors get gradients and are not trained (shapes {', '.join(map(str, hidden[:4]))}). "
+            "Hand their modules to Theory(modules=[...]), or freeze them.",
+            stacklevel=5,
+        )
