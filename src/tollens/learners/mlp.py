@@ -69,17 +69,19 @@ class MLP(ClassifierMixin, BaseEstimator):
         self.epsilon = epsilon
         self.n_iter_no_change = n_iter_no_change
 
-    def check_parameters(self) -> None:
-        """Raise a `ValueError` that names a parameter out of range, as `fit` would."""
-        self._validate_params()
+    def _validate_params(self) -> None:
+        super()._validate_params()
         if not all(isinstance(size, int) and size > 0 for size in self._hidden()):
             raise InputError(f"hidden_layer_sizes are whole numbers above 0, not {self.hidden_layer_sizes!r}")
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train from a new random start."""
-        self.check_parameters()
-        X, y = validate_data(self, X, y)
-        check_classification_targets(y)
+        self._validate_params()
+        if self._is_plain(X) and type(y) is np.ndarray and y.dtype.kind in "biu" and y.shape == X.shape[:1]:
+            self.n_features_in_ = X.shape[1]
+        else:
+            X, y = validate_data(self, X, y)
+            check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         sizes = [X.shape[1], *self._hidden(), len(self.classes_) if len(self.classes_) > 2 else 1]
         as_bits = len(sizes) > 2 and network.is_binary(X)
@@ -98,8 +100,9 @@ class MLP(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The logit of the second class or, for three classes or more, of each."""
-        check_is_fitted(self)
-        X = validate_data(self, X, reset=False)
+        if not (self._is_plain(X) and hasattr(self, "coefs_") and X.shape[1] == len(self.coefs_[0])):
+            check_is_fitted(self)
+            X = validate_data(self, X, reset=False)
         as_bits = len(self.coefs_) > 1 and network.is_binary(X)
         sizes = [X.shape[1], *map(len, self.intercepts_)]
         net = network.allocate(sizes, self.activation, as_bits=as_bits, trainable=False)
@@ -124,6 +127,11 @@ class MLP(ClassifierMixin, BaseEstimator):
         logits = self.decision_function(X)
         best = (logits > 0).astype(int) if logits.ndim == 1 else logits.argmax(axis=1)
         return self.classes_.take(best, mode="clip")
+
+    def _is_plain(self, X: Any) -> bool:
+        """A Boolean array needs none of scikit-learn's checks, which rival a narrow network's training."""
+        plain = type(X) is np.ndarray and X.dtype == bool and X.ndim == 2 and X.size > 0
+        return plain and not hasattr(self, "feature_names_in_")
 
     def _hidden(self) -> list[Any]:
         return np.atleast_1d(self.hidden_layer_sizes).tolist()

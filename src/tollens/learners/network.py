@@ -1,7 +1,4 @@
-"""The trainer without scikit-learn's checks, which cost as much as training a narrow network does.
-
-`MLP` wraps it for users. The neuron search calls it directly, and encodes each dataset once.
-"""
+"""The memory of the trainer: laying out examples and weights for the kernels, and calling them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise

@@ -1,0 +1,120 @@
+"""Datasets on disk. In both formats a row is the inputs, then the label, as 0 and 1."""
+
+import csv
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tollens.boolean.output import write_rows
+from tollens.core.errors import InputError
+from tollens.core.files import atomic_path, read_text
+from tollens.learners.network import is_binary
+from tollens.studies.datasets import Dataset, row_keys
+
+FORMATS = ("csv", "npz")
+VERSION = 1
+MAX_BYTES = 2_000_000_000
+
+_NOTES = ("tollens_version", "sampler", "guarantee")
+_LABELS = ("label", "f", "y")
+_TRUTH = {"0": False, "1": True, "0.0": False, "1.0": True, "false": False, "true": True}
+
+
+def save_dataset(dataset: Dataset, path: Path) -> None:
+    """Write atomically, in the format that the suffix names."""
+    table = np.column_stack([dataset.rows, dataset.labels])
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        if path.suffix == ".csv":
+            write_rows(file, [*(f"x{i}" for i in range(1, table.shape[1])), "label"], table)
+        else:
+            notes: Any = dict(zip(_NOTES, (VERSION, dataset.sampler, dataset.guarantee or ""), strict=True))
+            np.savez_compressed(file, dataset=table.view(np.uint8), **notes)
+
+
+@contextmanager
+def _archive(path: Path) -> Iterator[Any]:
+    try:
+        with np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as archive:
+            yield archive
+    except InputError:
+        raise
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"cannot read it as an npz file of arrays: {error}", source=path) from None
+
+
+def arrays_in(path: Path) -> list[str]:
+    """The names of the datasets in an npz file."""
+    with _archive(path) as archive:
+        names = [name for name in archive.files if name not in _NOTES]
+    if not names:
+        raise InputError("it holds no array", source=path)
+    return names
+
+
+def read_npz(path: Path, array: str | None = None) -> Dataset:
+    """The dataset in the named array, or in the first."""
+    array = array or arrays_in(path)[0]
+    with _archive(path) as archive:
+        if archive.get("tollens_version", VERSION) != VERSION:
+            raise InputError(f"it has format {archive['tollens_version']}, not {VERSION}", source=path)
+        if max(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
+            raise InputError(f"an array is larger than {MAX_BYTES:,} bytes", source=path)
+        table = np.asarray(archive[array])
+        sampler, guarantee = str(archive.get("sampler", "saved")), str(archive.get("guarantee", ""))
+    if table.ndim != 2 or table.shape[1] < 2:
+        raise InputError(f"{array!r} is not a table of inputs and a label: {table.shape}", source=path)
+    return checked(Dataset(table[:, :-1], table[:, -1], sampler, guarantee or None), path)
+
+
+def read_csv(path: Path) -> Dataset:
+    """The rows under the first line that names a column `label`, `f` or `y`."""
+    text = read_text(path)
+    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t|", key=text.count))
+    lines = (cells for line in reader if any(cells := [cell.strip().lower() for cell in line]))
+    try:
+        header = next((cells for cells in lines if set(cells) & set(_LABELS)), None)
+        if header is None:
+            raise InputError("a dataset needs a header with a column named 'label'", source=path)
+        table = np.array([_truths(cells, header, path, reader.line_num) for cells in lines], bool)
+    except csv.Error as error:
+        raise InputError(str(error), source=path, line=reader.line_num) from None
+    named = [name for name in header if name]
+    table = table.reshape(-1, len(named))
+    label = named.index(next(name for name in _LABELS if name in named))
+    return checked(Dataset(np.delete(table, label, axis=1), table[:, label]), path)
+
+
+def _truths(cells: list[str], header: list[str], path: Path, line: int) -> list[bool]:
+    """The cells of the named columns. One with no name, such as a saved index, is no input."""
+    if len(cells) < len(header) - header.count("") or any(cells[len(header) :]):
+        raise InputError(f"{len(cells)} cells under a header of {len(header)}", source=path, line=line)
+    try:
+        return [_TRUTH[cell] for name, cell in zip_longest(header, cells, fillvalue="") if name]
+    except KeyError as error:
+        raise InputError(f"{error} is neither 0 nor 1", source=path, line=line) from None
+
+
+def checked(dataset: Dataset, source: Any) -> Dataset:
+    """A user's dataset as Booleans, with each row once, so that none can be in two folds."""
+    rows, labels = np.asarray(dataset.rows), np.asarray(dataset.labels)
+    if rows.ndim != 2 or not rows.shape[1] or labels.shape != rows.shape[:1]:
+        raise InputError("a dataset needs a table of inputs and a label for each row", source=source)
+    if not all(part.dtype.kind in "biuf" and is_binary(part) for part in (rows, labels)):
+        raise InputError("a dataset holds only 0 and 1", source=source)
+    rows, labels = rows.astype(bool), labels.astype(bool)
+    first: dict[bytes, int] = {}
+    for index, key in enumerate(row_keys(rows)):
+        if labels[earlier := first.setdefault(key, index)] != labels[index]:
+            raise InputError(
+                f"examples {earlier + 1} and {index + 1} differ only in their label", source=source
+            )
+    kept = list(first.values())
+    return replace(dataset, rows=rows[kept], labels=labels[kept])
