@@ -7,7 +7,7 @@ import numpy as np
 
 from tollens.learners import backprop
 from tollens.learners.backprop import ACTIVATIONS, Inputs, Network, Run, Scratch, Settings
-from tollens.learners.products import CHUNK, GROUP, make_room
+from tollens.learners.products import CHUNK, make_room, row_codes
 from tollens.learners.shuffle import Twister
 from tollens.learners.simd import BYTES, LANES, zeros
 
@@ -31,11 +31,8 @@ def encode(table: np.ndarray, *, as_bits: bool) -> Inputs:
     rows, width = table.shape
     reals = zeros(rows, 0 if as_bits else _padded(width))
     bits = zeros(rows, _padded(width, BYTES) if as_bits else 0, np.uint8)
-    codes = zeros(rows, bits.shape[1] // GROUP + BYTES, np.uint8)  # a load may start at any code
     (bits if as_bits else reals)[:, :width] = table
-    for place in range(GROUP):
-        codes[:, : bits.shape[1] // GROUP] |= bits[:, place::GROUP] * np.uint8(8 << place)
-    return Inputs(reals, bits, codes)
+    return Inputs(reals, bits, row_codes(bits))
 
 
 def allocate(sizes: Sequence[int], activation: str, *, as_bits: bool, trainable: bool = True) -> Network:

@@ -25,14 +25,17 @@ from tollens.learners.simd import (
     load,
     registers,
     store,
+    transpose_bytes,
     view,
     zeros,
 )
 
 GROUP = 4  # bits that one look-up stands for
-CHUNK = 512
+CHUNK = 512  # inputs whose gradients are computed together
 _TABLE_GROUPS = 25
-_SPAN = _TABLE_GROUPS * GROUP
+_SPAN = _TABLE_GROUPS * GROUP  # rows of the right factor that one table of sums covers
+_WORD = 8  # codes in a 64-bit word, which one load fetches
+_SPAN_WORDS = -(-_TABLE_GROUPS // _WORD)
 _TABLE_ROWS = _TABLE_GROUPS * 2**GROUP
 
 
@@ -40,13 +43,13 @@ class Room(NamedTuple):
     """The products' scratch space."""
 
     table: np.ndarray
-    codes: np.ndarray
+    words: np.ndarray
 
 
 def make_room(batch_size: int) -> Room:
     """Scratch space for products over at most `batch_size` examples."""
-    codes = max((batch_size + TILE) * BYTES, _TABLE_GROUPS * CHUNK)
-    return Room(zeros(_TABLE_GROUPS, 2**GROUP * LANES), zeros(1, codes, np.uint8))
+    words = max((batch_size + _WORD) * _SPAN_WORDS, _TABLE_GROUPS * CHUNK // _WORD)
+    return Room(zeros(_TABLE_GROUPS, 2**GROUP * LANES), zeros(1, words, np.int64))
 
 
 @kernel(inner=True, forceinline=True)
@@ -92,16 +95,32 @@ def _copy_columns(matrix: np.ndarray, start: int, count: int, column: int, table
             table[0, np.uintp(k * LANES + lane)] = at(matrix, start + k, column + lane)
 
 
+def row_codes(bits: np.ndarray) -> np.ndarray:
+    """The codes along each row of a table of bytes, in `_SPAN_WORDS` words for each span."""
+    spans = -(-bits.shape[1] // _SPAN)
+    codes = np.zeros((len(bits), spans * _TABLE_GROUPS), np.uint8)
+    for place in range(GROUP):
+        codes[:, : bits.shape[1] // GROUP] |= bits[:, place::GROUP] * np.uint8(8 << place)
+    padded = np.zeros((len(bits), spans, _SPAN_WORDS * _WORD), np.uint8)
+    padded[:, :, :_TABLE_GROUPS] = codes.reshape(len(bits), spans, _TABLE_GROUPS)
+    return padded.reshape(len(bits), -1).view(np.int64)
+
+
 @kernel(inner=True)
 def multiply_rows(
     codes: np.ndarray, rows: np.ndarray, right: np.ndarray, out: np.ndarray, room: Room
 ) -> None:
-    """`out = bits[rows] @ right`, where `codes` are the codes of the rows of `bits`."""
-    for start in range(0, len(right), _SPAN):
-        for row in range(len(rows)):
-            store(room.codes, 0, row * BYTES, load(codes, rows[row], start // GROUP))
-        gathered = view(room.codes, 0, 0, (len(rows), _TABLE_GROUPS), (BYTES, 1))
-        _look_up(gathered, right, start, out, room.table)
+    """`out = bits[rows] @ right`, where `codes` is `row_codes(bits)`."""
+    blocks, stride = (len(rows) + _WORD - 1) // _WORD, _SPAN_WORDS * _WORD
+    words = view(room.words, 0, 0, (blocks, stride), (stride, 1))
+    for span, start in enumerate(range(0, len(right), _SPAN)):
+        for word in range((min(_SPAN, len(right) - start) - 1) // (GROUP * _WORD) + 1):
+            for row in range(len(rows)):
+                place = np.uintp((row >> 3) * stride + word * _WORD + (row & 7))
+                room.words[0, place] = at(codes, rows[row], span * _SPAN_WORDS + word)
+            for block in range(blocks):
+                store(words, block, word * _WORD, transpose_bytes(load(words, block, word * _WORD)))
+        _look_up(words, right, start, out, room.table)
 
 
 @kernel(inner=True)
@@ -109,9 +128,9 @@ def multiply_columns(
     bits: np.ndarray, rows: np.ndarray, right: np.ndarray, out: np.ndarray, room: Room
 ) -> None:
     """`out = bits[rows].T @ right`, for at most `CHUNK` columns of `bits`."""
-    last = len(rows) - 1
+    last, blocks = len(rows) - 1, CHUNK // _WORD
     for start in range(0, len(rows), _SPAN):
-        for row in range(start, min(start + _SPAN, len(rows)), GROUP):
+        for group, row in enumerate(range(start, min(start + _SPAN, len(rows)), GROUP)):
             a, b, c, d = (
                 rows[row],
                 rows[min(row + 1, last)],
@@ -122,23 +141,25 @@ def multiply_columns(
                 codes = interleave_bits(
                     load(bits, a, i), load(bits, b, i), load(bits, c, i), load(bits, d, i)
                 )
-                store(room.codes, 0, (row - start) // GROUP * CHUNK + i, codes)
-        _look_up(view(room.codes, 0, 0, (len(out), _TABLE_GROUPS), (1, CHUNK)), right, start, out, room.table)
+                store(room.words, 0, group * blocks + (i >> 3), codes)
+        _look_up(view(room.words, 0, 0, (blocks, _TABLE_GROUPS), (1, blocks)), right, start, out, room.table)
 
 
-@kernel(inner=True, forceinline=True)
-def _look_up(codes: np.ndarray, right: np.ndarray, start: int, out: np.ndarray, table: np.ndarray) -> None:
-    """Add the share of `_SPAN` rows of `right`, from `start`. Inlined, so that its strides are constants."""
+@kernel(inner=True)
+def _look_up(words: np.ndarray, right: np.ndarray, start: int, out: np.ndarray, table: np.ndarray) -> None:
+    """Add the share of one span of rows of `right`. `words[i, g]` has group g's codes for 8 rows from 8i."""
     groups = (min(_SPAN, len(right) - start) + GROUP - 1) // GROUP
     tile = registers()
     for column in range(0, right.shape[1], LANES):
         for g in range(groups):
             _sum_subsets(right, start + g * GROUP, column, table, g)
-        for row in range(0, len(out), TILE):
+        for block in range((len(out) + TILE - 1) // TILE):
+            row = block * TILE
             _resume(tile, out, row, column, start > 0)
             for g in range(groups):
+                codes = at(words, row >> 3, g) >> 8 * (row & 7)
                 for t in range(TILE):
-                    store(tile, t, 0, load(tile, t, 0) + load(table, g, 2 * at(codes, row + t, g)))
+                    store(tile, t, 0, load(tile, t, 0) + load(table, g, 2 * (codes >> 8 * t & 0xFF)))
             _save(tile, out, row, column)
 
 

@@ -119,6 +119,12 @@ def _interleave(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return builder.bitcast(merged, _FLOATS)
 
 
+def _transpose(builder: Any, vector: Any) -> Any:
+    square = builder.bitcast(vector, ir.VectorType(ir.IntType(8), BYTES))
+    places = ir.VectorType(_INT, BYTES)([8 * (place % 8) + place // 8 for place in range(BYTES)])
+    return builder.bitcast(builder.shuffle_vector(square, square, places), _FLOATS)
+
+
 fill = _elementwise(lambda builder, a: a)
 fma = _elementwise(lambda builder, a, b, c: _llvm(builder, "fmuladd", a, b, c))
 sqrt = _elementwise(lambda builder, a: _llvm(builder, "sqrt", a))
@@ -131,6 +137,7 @@ where_positive = _elementwise(
 total = _elementwise(_sum, types.float32)
 first = _elementwise(_first)  # first(lanes, count) zeroes the lanes from `count` on
 interleave_bits = _elementwise(_interleave)  # 64 bytes of 0 or 1, four times, become 8 * (a + 2b + 4c + 8d)
+transpose_bytes = _elementwise(_transpose)  # of 8 rows of 8
 _round = _elementwise(lambda builder, a: _llvm(builder, "rint", a))
 _two_to = _elementwise(_power_of_two)
 _floor_log2 = _elementwise(_exponent)
