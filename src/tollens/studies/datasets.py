@@ -64,11 +64,11 @@ class Sampling:
         Limits(self.timeout)
 
     def dataset(self, formula: Cnf, seed: int = 0) -> Dataset:
-        """Distinct rows, in random order."""
+        """Distinct rows, in random order. The order is our own, whichever sampler found them."""
         models = self._models(formula, self.positives, derive(seed, "models"), replace=False)
         others = self._non_models(formula, self.negatives, derive(seed, "non-models"))
         order = np.random.default_rng(derive(seed, "order")).permutation(len(models) + len(others))
-        rows = np.concatenate([models.rows, others])[order]
+        rows = np.concatenate([_sorted(models.rows), _sorted(others)])[order]
         return Dataset(rows, order < len(models), models.sampler, models.guarantee, models.models)
 
     def draws(self, formula: Cnf, size: int, seed: int = 0) -> Dataset:
@@ -125,7 +125,14 @@ def within(timeout: float, work: Callable[..., T]) -> T:
         raise Unscored(Status.TIMED_OUT if late else Status.TOO_LARGE, str(error)) from None
 
 
+def _sorted(rows: np.ndarray) -> np.ndarray:
+    keys = row_keys(rows)
+    return rows[sorted(range(len(rows)), key=keys.__getitem__)]
+
+
 def row_keys(rows: np.ndarray) -> list[bytes]:
     """A hashable value for each Boolean row."""
-    packed = np.ascontiguousarray(np.packbits(rows, axis=1))
+    packed = (
+        np.ascontiguousarray(np.packbits(rows, axis=1)) if rows.shape[1] else np.zeros((len(rows), 1), "u1")
+    )
     return packed.view(f"V{packed.shape[1]}").ravel().tolist()
