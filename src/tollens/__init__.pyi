@@ -4,6 +4,7 @@ from .boolean import Cnf, count, sample
 from .core.errors import InputError, LimitError, TollensError, UnsatisfiableError
 from .exact import RuleLayer
 from .studies import study
+from .tables import RuleClassifier
 from .theory import (
     Adaptive,
     Classes,
@@ -65,6 +66,7 @@ __all__ = [
     "Relation",
     "Report",
     "Rows",
+    "RuleClassifier",
     "RuleLayer",
     "Slice",
     "Stage",

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from tollens.cli import formulas, studies
+from tollens.cli import formulas, studies, tables
 from tollens.core.errors import LimitError, TollensError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (formulas, studies):
+for group in (tables, formulas, studies):
     app.add_typer(group.app)
 
 

@@ -18,9 +18,14 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 TRUTH_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-# Programs write these for an empty cell. They are missing wherever a number or a truth value is due.
-PLACEHOLDERS = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "?", "-"))
+# Programs write these for an empty cell.
+PLACEHOLDERS = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "?"))
+# A spreadsheet would run text that starts so. Written tables guard it with an apostrophe.
+FORMULA_START = r"\s*[=+@-]"
+_GUARD = re.compile(f"^'(?={FORMULA_START})")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
+_SINGLE = ("float32", "Float32", "float[pyarrow]")
+_LONG_IDENTIFIER = 1e15  # longer runs of digits do not survive as numbers
 _DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d")
 
 
@@ -28,7 +33,7 @@ def key_of(value: Any) -> str:
     """What two cells share if they are the same category: letter case and outer spaces do not count."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    return unicodedata.normalize("NFC", " ".join(str(value).split())).casefold()
+    return unicodedata.normalize("NFC", " ".join(_GUARD.sub("", str(value)).split())).casefold()
 
 
 @final
@@ -37,7 +42,7 @@ class Cells:
 
     def __init__(self, name: str, values: Any) -> None:
         self.name = name
-        self.values = values if hasattr(values, "dtype") else np.array(values, _list_type(values))
+        self.values: Any = values if hasattr(values, "dtype") else np.array(values, _list_type(values))
         self.numeric = self.values.dtype.kind in "biuf"
 
     @staticmethod
@@ -49,8 +54,8 @@ class Cells:
         return len(self.values)
 
     @cached_property
-    def _distinct(self) -> tuple[NDArray[np.intp], list[Any]]:
-        """The distinct values, and the place of each cell among them: -1 for none."""
+    def distinct(self) -> tuple[NDArray[np.intp], list[Any]]:
+        """The place of each cell among the distinct values (-1 for none), and those values."""
         import pandas as pd
 
         codes, uniques = pd.factorize(self.values)
@@ -58,10 +63,10 @@ class Cells:
 
     @cached_property
     def _keys(self) -> list[str]:
-        return [key_of(value) for value in self._distinct[1]]
+        return [key_of(value) for value in self.distinct[1]]
 
     def _spread(self, distinct: list[Any], absent: Any, dtype: Any) -> NDArray[Any]:
-        return np.array([*distinct, absent], dtype)[self._distinct[0]]
+        return np.array([*distinct, absent], dtype)[self.distinct[0]]
 
     @cached_property
     def keys(self) -> NDArray[np.object_]:
@@ -82,21 +87,16 @@ class Cells:
 
     @cached_property
     def missing(self) -> Flags:
-        """Which cells are empty, or hold a placeholder such as NA in a column with no other words."""
+        """Which cells are empty, or hold a placeholder such as NA. A rule's constant is never missing."""
         absent = np.isnan(self.numbers)
-        if self.numeric or not absent.any() or not (self.name == "" or self.words.any()):
+        if self.numeric or not absent.any():
             return absent
-        return self._spread([not key for key in self._keys], True, bool)
+        return absent & self._spread([bool(self.name) and k in PLACEHOLDERS for k in self._keys], True, bool)
 
     @cached_property
     def words(self) -> Flags:
         """Which cells hold text that is no number, truth value, date or placeholder."""
-        absent = np.isnan(self.numbers)
-        if self.numeric or not absent.any():
-            return np.zeros(len(self), bool)
-        return absent & self._spread(
-            [bool(key) and key not in PLACEHOLDERS for key in self._keys], False, bool
-        )
+        return np.isnan(self.numbers) & ~self.missing
 
     def magnitudes(self) -> Floats:
         """`numbers`, if every cell that is not missing has one."""
@@ -117,18 +117,19 @@ class Cells:
 
     def equals(self, other: "Cells") -> Flags:
         """Which cells are the same number, date or category as the other column's."""
-        same = self.close(self.numbers, other.numbers)
         if self.numeric or other.numeric:
-            return same
-        if any(cells.name == "" and _NUMBER.fullmatch(cells.keys[0]) for cells in (self, other)):
-            return self.keys == other.keys  # "007", in quotes, is not 7
-        return (same & (np.abs(self.numbers) < 1e12)) | (self.keys == other.keys)
+            return self.close_to(other)
+        same = (self.keys == other.keys) & (self.keys != "")
+        if any(not cells.name and _NUMBER.fullmatch(cells.keys[0]) for cells in (self, other)):
+            return same  # "007", in quotes, is not 7
+        return same | (self.close_to(other) & (np.abs(self.numbers) < _LONG_IDENTIFIER))
 
-    @staticmethod
-    def close(a: Floats, b: Floats) -> Flags:
-        """Equality but for the rounding of binary arithmetic, so that 0.1 + 0.2 = 0.3."""
+    def close_to(self, other: "Cells") -> Flags:
+        """Equality but for the rounding of binary numbers, so that 0.1 + 0.2 = 0.3."""
+        a, b = self.numbers, other.numbers
+        single = any(cells.numeric and str(cells.values.dtype) in _SINGLE for cells in (self, other))
         with np.errstate(invalid="ignore"):
-            return (a == b) | (np.abs(a - b) < np.minimum(1e-14 * np.abs(a), 0.5))
+            return (a == b) | (np.abs(a - b) < np.minimum((6e-8 if single else 1e-14) * np.abs(a), 0.5))
 
     def refuse(self, wrong: Flags, expected: str) -> NoReturn:
         """Raise an error that shows the first wrong cell."""
@@ -146,7 +147,7 @@ def _list_type(values: Any) -> type:
 
 def _plain_numbers(values: Any) -> Floats | None:
     """A column of text in one step, if it holds nothing but finite numbers and empty cells."""
-    if getattr(values.dtype, "storage", None) != "pyarrow":
+    if getattr(values.dtype, "storage", None) != "pyarrow" or values.dtype.type is not str:
         return None
     import pyarrow as pa
 

@@ -47,8 +47,8 @@ class Engine:
         """See `kernels.sweep`. The results are differentiable if the scores are."""
         if not scores.is_cpu or (scores.requires_grad and torch.is_grad_enabled()):
             return self.sweep_in_torch(scores, known, mode)
-        array = np.require(scores.detach().numpy(), np.float64, "CW")
-        known = _NOTHING_KNOWN if known is None else np.require(known, np.int8, "CW")
+        array = np.require(scores.detach().numpy(), np.float64, ("C", "W"))
+        known = _NOTHING_KNOWN if known is None else np.require(known, np.int8, ("C", "W"))
         totals, result = kernels.sweep(self.wiring, self.sigmoids, array, known, mode)
         return torch.from_numpy(totals), torch.from_numpy(result)
 

@@ -1,7 +1,7 @@
 """The three forms that rules come in (text, clauses, allowed assignments), behind one interface."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -11,16 +11,16 @@ import numpy as np
 
 from tollens.boolean import Cnf, compile_cnf, violations
 from tollens.boolean.gates import Gates
-from tollens.core.errors import InputError, suggest
+from tollens.core.errors import InputError
 from tollens.core.table_cells import Cells
 from tollens.exact.diagram import from_assignments
 from tollens.exact.errors import ContradictionError
 from tollens.exact.lowering import Conditions, Outputs
 from tollens.exact.solving import literals_of, minimal_clash
-from tollens.exact.truth import Evaluator, each_rule, names_in, truths_of
+from tollens.exact.truth import Evaluator, each_rule, names_in, refuse_unknown_names, row_rules, truths_of
 from tollens.exact.verdicts import FALSE, TRUE, UNKNOWN, Truths, Verdicts
 from tollens.exact.wiring import Wiring, from_circuit
-from tollens.syntax import Formula, Rule, parse_rule, parse_rules, show, show_rule, tree
+from tollens.syntax import Formula, Rule, parse_rule, show, show_rule, tree
 
 Names = Sequence[str] | None
 Groups = Mapping[str, Sequence[str]]
@@ -91,23 +91,6 @@ def _group_rules(outputs: Outputs) -> list[Rule]:
         Rule(tree.Count("exactly", 1, tuple(map(tree.Atom, members))), text=f"{name} has exactly one value")
         for name, members in outputs.groups.items()
     ]
-
-
-def row_rules(rules: str | PathLike[str] | Iterable[Rule | Formula | str]) -> list[Rule]:
-    """Text, a file, or a list of rules, formulas or lines, as rules that have a text to show."""
-    if isinstance(rules, str | PathLike):
-        return parse_rules(rules)
-    listed = [parse_rule(r) if isinstance(r, str) else r if isinstance(r, Rule) else Rule(r) for r in rules]
-    return [rule if rule.text else replace(rule, text=show(rule.formula)) for rule in listed]
-
-
-def refuse_unknown_names(rules: Sequence[Rule], known: Iterable[str], what: str) -> None:
-    """Raise at the first name in the rules that is not known; `what` says what it should have been."""
-    names = dict.fromkeys(known)
-    for rule, used in zip(rules, each_rule(rules, names_in), strict=True):
-        for name in used:
-            if name not in names:
-                raise rule.error(f"{name!r} is not {what}{suggest(name, names)}")
 
 
 @final

@@ -44,7 +44,8 @@ class Levels:
         for level in self._levels:
             pairs = values.new_zeros(2 * len(level.slots), len(scores))
             pairs = pairs.index_add(0, level.branches, values[level.items]).unflatten(0, (-1, 2))
-            gap, top = pairs[:, 0] - pairs[:, 1], torch.where(pairs[:, 0] > pairs[:, 1], *pairs.unbind(1))
+            gap = pairs[:, 0] - pairs[:, 1]
+            top = torch.where(gap > 0, pairs[:, 0], pairs[:, 1])
             values[level.slots] = top if mode == BEST else top - logsigmoid(torch.where(gap > 0, gap, -gap))
             if mode == BEST or draw:
                 left = draw(gap.sigmoid()) if draw else gap > 0

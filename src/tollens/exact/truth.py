@@ -2,15 +2,17 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
+from os import PathLike
 from typing import Any, final
 
 import numpy as np
 
-from tollens.core.errors import InputError
+from tollens.core.errors import InputError, suggest
 from tollens.core.table_cells import Cells
 from tollens.exact.verdicts import FALSE, TRUE, UNKNOWN, Truths, Verdicts
-from tollens.syntax import Formula, Rule, Term, show, tree
+from tollens.syntax import Formula, Rule, Term, parse_rule, parse_rules, show, tree
 
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "%": np.mod}
 _ORDERS: dict[str, Callable[..., Any]] = {
@@ -42,6 +44,23 @@ def each_rule(rules: Iterable[Rule], work: Callable[[Formula], Any]) -> list[Any
         except InputError as error:
             raise rule.error(str(error)) from None
     return results
+
+
+def refuse_unknown_names(rules: Sequence[Rule], known: Iterable[str], what: str) -> None:
+    """Raise at the first name in the rules that is not known; `what` says what it should have been."""
+    names = dict.fromkeys(known)
+    for rule, used in zip(rules, each_rule(rules, names_in), strict=True):
+        for name in used:
+            if name not in names:
+                raise rule.error(f"{name!r} is not {what}{suggest(name, names)}")
+
+
+def row_rules(rules: str | PathLike[str] | Iterable[Rule | Formula | str]) -> list[Rule]:
+    """Text, a file, or a list of rules, formulas or lines, as rules that have a text to show."""
+    if isinstance(rules, str | PathLike):
+        return parse_rules(rules)
+    listed = [parse_rule(r) if isinstance(r, str) else r if isinstance(r, Rule) else Rule(r) for r in rules]
+    return [rule if rule.text else replace(rule, text=show(rule.formula)) for rule in listed]
 
 
 def truths_of(numbers: np.ndarray) -> Truths:
@@ -127,9 +146,11 @@ def _count(kind: str, k: int, parts: list[Truths]) -> Truths:
 
 
 def _compare(symbol: str, left: Cells, right: Cells) -> Truths:
+    unknown = left.missing | right.missing
     if symbol in _ORDERS:
-        a, b = left.magnitudes(), right.magnitudes()
-        holds = np.where(left.close(a, b), "=" in symbol, _ORDERS[symbol](a, b))
-    else:
-        holds = left.equals(right) == (symbol == "=")
-    return _decided(holds) * ~(left.missing | right.missing)
+        holds = _ORDERS[symbol](left.magnitudes(), right.magnitudes())
+        return _decided(np.where(left.close_to(right), "=" in symbol, holds)) * ~unknown
+    same = left.equals(right)
+    if not (left.name and right.name):  # a rule that names "NA" means that category
+        unknown = unknown & ~same
+    return _decided(same == (symbol == "=")) * ~unknown

@@ -1,0 +1,134 @@
+"""From a user's table and rules to a training problem: types inferred, and labels that obey the rules."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, final
+
+import numpy as np
+
+from tollens.core.errors import InputError
+from tollens.core.table_cells import Cells, key_of
+from tollens.exact import NoValidOutputError, RuleLayer
+from tollens.exact.errors import some
+from tollens.exact.lowering import tested_values
+from tollens.exact.truth import Evaluator, refuse_unknown_names
+from tollens.exact.verdicts import Verdicts
+from tollens.syntax import Rule
+from tollens.tables.columns import Columns
+from tollens.tables.decoder import layer_of, possible
+from tollens.tables.features import Feature, infer_feature
+from tollens.tables.targets import Targets, Value, infer_target
+
+ON_VIOLATION = ("stop", "drop", "unlabel")
+
+
+@final
+@dataclass(frozen=True)
+class Problem:
+    """`columns` and `y` hold the rows to train on; `verdicts` are on the labels as they came."""
+
+    columns: Columns
+    features: tuple[Feature, ...]
+    targets: Targets
+    rules: list[Rule]
+    layer: RuleLayer
+    y: np.ndarray
+    verdicts: Verdicts
+    notes: list[str]
+
+
+def prepare(
+    frame: Any,
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    rules: Sequence[Rule],
+    categorical: Collection[str],
+    on_violation: str,
+) -> Problem:
+    """Rules may also use columns that are neither `inputs` nor `outputs`."""
+    if on_violation not in ON_VIOLATION:
+        raise InputError(f"on_violation is one of {', '.join(ON_VIOLATION)}, not {on_violation!r}")
+    if not len(frame) or not outputs:
+        raise InputError("the table has no rows" if outputs else "there is no target")
+    if clashing := {f"{name}_probability" for name in outputs}.intersection(outputs):
+        raise InputError(f"the target {min(clashing)!r} has the name of another's probability; rename it")
+    columns = Columns(frame)
+    rules = columns.names.respelled(rules)
+    refuse_unknown_names(rules, columns, "a column or a target")
+    named: defaultdict[str, list[Value]] = defaultdict(list)
+    for name, value in (pair for rule in rules for pair in tested_values(rule.formula)):
+        named[name].append(value)
+    features = tuple(infer_feature(columns[name], name in categorical) for name in inputs)
+    targets = Targets([infer_target(columns[name], name in categorical, named[name]) for name in outputs])
+    layer, y = layer_of(rules, targets), targets.encode(columns)
+    verdicts = Evaluator(columns, len(frame)).verdicts(rules)
+    notes = [note for name in layer.inputs for note in _unseen_values(columns[name], named[name])]
+    notes += _label_notes(targets, y, features)
+    kept = _resolve_violations(layer, columns, y, on_violation, notes)
+    if not kept.all():
+        columns, y = Columns(frame.iloc[kept]), y[kept]
+    return Problem(columns, features, targets, rules, layer, y, verdicts, notes)
+
+
+def _unseen_values(cells: Cells, named: Sequence[Value]) -> list[str]:
+    notes = []
+    for value in dict.fromkeys(named):
+        if isinstance(value, str) and not cells.equals(Cells.constant(value)).any():
+            near = "".join(
+                f"; did you mean {key!r}?" for key in get_close_matches(key_of(value), set(cells.keys), 1)
+            )
+            notes.append(f"The rules name {value!r}, which no row of {cells.name!r} has{near or '.'}")
+    return notes
+
+
+def _label_notes(targets: Targets, y: np.ndarray, features: Sequence[Feature]) -> list[str]:
+    empty, shown = np.isnan(y).all(axis=0), (y == 1).any(axis=0)
+    kinds = {
+        "Defined by the rules alone, with no labels": [t.name for t, at in targets if empty[at.start]],
+        "Classes that only the rules name": np.array(targets.labels)[
+            ~shown & ~empty & ~targets.booleans
+        ].tolist(),
+        "Not used, since all values are the same or all differ": [
+            feature.name for feature in features if not feature.width
+        ],
+    }
+    return [f"{kind}: {some(names)}." for kind, names in kinds.items() if names]
+
+
+def _resolve_violations(
+    layer: RuleLayer, columns: Columns, y: np.ndarray, policy: str, notes: list[str]
+) -> np.ndarray:
+    """Which rows to keep. `y` loses the labels that break a rule, and `notes` say what was done."""
+    evidence = layer.evidence(columns.values_of(layer.inputs), len(y))
+    kept, numbers = possible(layer, evidence), columns.frame.index
+    breaking = ~layer.feasible(y, evidence) & ~np.isnan(y).all(axis=1)
+    if breaking.any() and policy == "stop":
+        raise _violation_error(layer, columns, y, breaking)
+    if breaking.any():
+        verb = "Dropped" if policy == "drop" else "Removed the labels of"
+        notes.append(
+            f"{verb} the rows that break a rule ({breaking.sum():,}): {some(numbers[breaking].tolist())}."
+        )
+    if (hopeless := ~kept & ~(breaking & (policy == "drop"))).any():
+        rows = some(numbers[hopeless].tolist())
+        notes.append(f"Dropped the rows whose inputs allow no valid output ({hopeless.sum():,}): {rows}.")
+    y[breaking] = np.nan
+    if not (kept := kept & ~(breaking & (policy == "drop"))).any():
+        raise InputError("every row breaks a rule, so none is left to train on")
+    return kept
+
+
+def _violation_error(layer: RuleLayer, columns: Columns, y: np.ndarray, breaking: np.ndarray) -> InputError:
+    given, numbers = columns.values_of(layer.inputs), columns.frame.index
+    broken, lines = (verdicts := layer.check(y, given)).broken, []
+    for rule in np.flatnonzero(broken[breaking].any(axis=0))[:20]:
+        lines.append(f"{verdicts.rules[rule]}: rows {some(numbers[broken[:, rule] & breaking].tolist(), 10)}")
+    evidence = layer.evidence(given, len(y))
+    for row in np.flatnonzero(breaking & verdicts.valid)[:5]:  # no way to fill in its empty labels
+        lines.append(f"together, {some(layer.clash(y[row], evidence.rows([row])))}: row {numbers[row]}")
+    count = "1 labelled row breaks" if breaking.sum() == 1 else f"{breaking.sum():,} labelled rows break"
+    advice = "Correct the rows, mark a rule [soft], or go on with --on-violation drop or unlabel."
+    message = "\n    ".join([f"{count} a rule:", *lines]) + f"\n{advice}"
+    return NoValidOutputError(message, np.flatnonzero(breaking).tolist())

@@ -1,0 +1,78 @@
+"""How well a model does on labelled rows, and which rules its predictions break."""
+
+from dataclasses import dataclass
+from typing import final
+
+import numpy as np
+
+from tollens.core.table_cells import Cells
+from tollens.exact.truth import Evaluator
+from tollens.exact.verdicts import Verdicts
+from tollens.tables.columns import Columns
+from tollens.tables.model import Model, Predictions
+from tollens.tables.preparation import Problem
+from tollens.tables.targets import Targets
+
+
+@final
+@dataclass(frozen=True)
+class Scores:
+    """Shares from 0 to 1, over the labels that are known."""
+
+    exact_match: float
+    accuracy: float
+    f1: float
+    average_precision: float
+    breaking: float  # rows whose prediction breaks a hard rule
+    by_target: np.ndarray
+    verdicts: Verdicts
+
+
+def agreement(targets: Targets, labels: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each target is predicted wrongly, and where it is known, both shaped (rows, targets)."""
+    known = ~np.isnan(y[:, targets.starts[:-1]])
+    return np.logical_or.reduceat(labels != y, targets.starts[:-1], axis=1) & known, known
+
+
+def exact_match(wrong: np.ndarray, known: np.ndarray) -> float:
+    """The share of labelled rows with every known target right."""
+    return 1 - float(wrong.any(axis=1).sum() / max(1, known.any(axis=1).sum()))
+
+
+def score(model: Model, problem: Problem, rows: np.ndarray) -> Scores:
+    """The scores on some of the problem's rows."""
+    from sklearn.metrics import average_precision_score
+
+    columns, y = Columns(problem.columns.frame.iloc[rows][_needed(problem)]), problem.y[rows]
+    found = model.predict(columns)
+    wrong, known = agreement(model.targets, found.labels, y)
+    truth, guess, chance = (array[~np.isnan(y)] for array in (y, found.labels, found.probabilities))
+    verdicts = verdicts_on(found, problem, columns)
+    hard = np.array([not rule.soft for rule in problem.rules], bool)
+    with np.errstate(invalid="ignore"):
+        return Scores(
+            exact_match(wrong, known),
+            1 - float(wrong.sum() / known.sum()),
+            float(2 * (truth * guess).sum() / (truth.sum() + guess.sum())),
+            float(average_precision_score(truth, chance)) if truth.any() else np.nan,
+            float(verdicts.broken[:, hard].any(axis=1).mean()),
+            1 - wrong.sum(axis=0) / known.sum(axis=0),
+            verdicts,
+        )
+
+
+def _needed(problem: Problem) -> list[str]:
+    targets = set(problem.targets.names)
+    return [name for name in problem.columns if name not in targets]
+
+
+def verdicts_on(found: Predictions, problem: Problem, columns: Columns) -> Verdicts:
+    """Every rule, soft ones too, on the predictions as a user would get them."""
+    predicted = {
+        target.name: Cells(target.name, found.labels[:, at.start])
+        if target.boolean
+        else Cells(target.name, np.array(target.values, object)[found.choices(target, at)])
+        for target, at in problem.targets
+    }
+    inputs = {name: columns[name] for name in _needed(problem)}
+    return Evaluator(inputs | predicted, len(found.valid)).verdicts(problem.rules)

@@ -1,0 +1,61 @@
+"""Saving, loading, copying and distributed training."""
+
+import copy
+import os
+
+import numpy as np
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.numpy import save_file
+from torch import distributed, nn
+
+from tollens.boolean import Cnf
+from tollens.core.errors import InputError
+from tollens.exact import RuleLayer, knowledge
+
+GROUPS = {"g": ["c", "d"]}
+LAYERS = {
+    "text": lambda: RuleLayer('[one] u > 0 -> a xor b\na -> g = "c"', list("abcd"), groups=GROUPS),
+    "tangled": lambda: RuleLayer("u -> a xor b\na -> c or d", list("abcd"), max_items=0),
+    "clauses": lambda: RuleLayer(Cnf.from_rules("u -> exactly 2 (a, b, c, d)"), list("abcd"), groups=GROUPS),
+    "allowed": lambda: RuleLayer([[1, 0, 1, 0, 1], [0, 1, 0, 1, 1], [0, 0, 0, 1, 0]], inputs=["u"]),
+}
+
+
+@pytest.mark.parametrize("form", LAYERS)
+def test_a_loaded_layer_compiles_nothing_and_agrees(tmp_path, monkeypatch, form):
+    layer, logits, given = LAYERS[form](), torch.randn(20, 4), {"u": torch.arange(20) % 2}
+    layer.save(tmp_path / "layer")
+    monkeypatch.delattr(knowledge, "compile_cnf")
+    for other in (RuleLayer.load(tmp_path / "layer"), copy.deepcopy(layer)):
+        assert torch.equal(other.predict(logits, given), layer.predict(logits, given))
+        assert list(other.check(logits > 0, given)) == list(layer.check(logits > 0, given))
+        assert other.check(other.predict(logits, given), given).valid.all()
+
+
+def test_a_damaged_file_is_refused(tmp_path):
+    LAYERS["text"]().save(path := tmp_path / "layer")
+    with safe_open(path, "numpy") as file:
+        header, arrays = file.metadata(), {name: file.get_tensor(name) for name in ("starts", "items")}
+    save_file(arrays | {"items": arrays["items"] + np.uint32(1000)}, path, header)
+    with pytest.raises(InputError, match="circuit is damaged"):
+        RuleLayer.load(path)
+    path.write_text("a -> b")
+    with pytest.raises(InputError, match="not a saved RuleLayer"):
+        RuleLayer.load(path)
+
+
+def test_distributed_data_parallel(tmp_path, monkeypatch):
+    """The layer inside a wrapped model: one gloo rank, on loopback."""
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if os.uname().sysname == "Darwin" else "lo")
+    model, x = nn.Sequential(nn.Linear(3, 2), RuleLayer("a -> b")), torch.randn(4, 3)
+    alone = copy.deepcopy(model)
+    distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
+    try:
+        for each in (nn.parallel.DistributedDataParallel(model), alone):
+            for _ in range(2):
+                each(x).sum().backward()
+    finally:
+        distributed.destroy_process_group()
+    torch.testing.assert_close(model[0].weight.grad, alone[0].weight.grad)

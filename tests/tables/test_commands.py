@@ -1,0 +1,190 @@
+"""`fit`, `predict` and `check`, as a user runs them."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.tables.conftest import RULES, claims
+from tollens.core import table
+from tollens.tables import fit_file, folder
+
+TARGETS = ["review", "fast", "tier"]
+FIT = ["fit", "train.csv", "--rules", "r.rules", "--id", "id", "-o", "m", "--no-compare"]
+FIT += [word for name in TARGETS for word in ("--target", name)]
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    """A folder with a table, its rules and their model."""
+    home, train = tmp_path_factory.mktemp("fitted"), claims(400, 0)
+    train[TARGETS] = train[TARGETS].astype(object).mask(train.index.to_series() >= 300)
+    train.to_csv(home / "train.csv", index=False)
+    (home / "r.rules").write_text(RULES + '[`<b>`] report = "yes" or report is missing\n')
+    fit_file(home / "train.csv", home / "r.rules", home / "model", targets=TARGETS, ids=["id"])
+    return home
+
+
+@pytest.fixture
+def here(fitted, tmp_path):
+    shutil.copytree(fitted, tmp_path, dirs_exist_ok=True)
+
+
+def read(path):
+    return pd.read_csv(path, dtype={"id": str})
+
+
+def test_predictions_are_right_valid_and_in_order(here, run, monkeypatch):
+    test = claims(300, 1)
+    test.loc[5, "region"] = "Atlantis"
+    test.drop(columns=TARGETS).iloc[:, ::-1].rename(columns=str.upper).to_csv("test.csv", index=False)
+    assert run("predict", "model", "test.csv", "-o", "out.csv", "--id", "*")[0] == 0
+    out = read("out.csv").rename(columns=str.lower)
+    assert list(out)[-7:] == [f"{t}{end}" for t in TARGETS for end in ("", "_probability")] + ["status"]
+    assert Path("out.csv").read_text().splitlines()[8].startswith("007,")
+    assert (out[TARGETS] == test[TARGETS]).all(axis=1).mean() > 0.8
+    assert (out["status"] == "ok").all()
+    assert run("check", "out.csv", "--rules", "r.rules")[0] == 0
+
+    monkeypatch.setattr(table, "_BLOCK_BYTES", 1000)
+    run("predict", "model", "test.csv", "-o", "parts.csv", "--id", "*")
+    pd.testing.assert_frame_equal(read("parts.csv"), read("out.csv"), atol=1e-5)
+
+
+def test_parquet_gives_the_same(here, run):
+    claims(50, 1).to_csv("test.csv", index=False)
+    claims(50, 1).to_parquet("test.parquet")
+    run("predict", "model", "test.csv", "-o", "out.csv")
+    run("predict", "model", "test.parquet", "-o", "out.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), read("out.csv"), check_dtype=False)
+
+
+def test_impossible_and_undecided_rows(here, run):
+    Path("test.csv").write_text("id,amount,limit,region,report\na,5,50,x,maybe\nb,,50,x,\nc,5,50,x,\n")
+    code, out, _ = run("predict", "model", "test.csv", "-o", "out.csv", "--json")
+    assert (code, json.loads(out)) == (1, {"rows": 3, "ok": 1, "undecided": 1, "no_valid_output": 1})
+    lines = Path("out.csv").read_text().splitlines()
+    assert lines[1] == "a,,,,,,,no valid output: <b>"
+    assert lines[2].endswith("undecided: amount > limit")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("amont,limit,region,report\n1,2,x,\n", "no column 'amount'; did you mean 'amont'"),
+        ("amount,limit,region,report\n1,2,x,\nten,2,x,\n", "column 'amount', row 3: 'ten' is not a number"),
+    ],
+)
+def test_a_failed_predict_keeps_the_old_output(here, run, text, message):
+    Path("test.csv").write_text(text)
+    Path("out.csv").write_text("old")
+    code, _, error = run("predict", "model", "test.csv", "-o", "out.csv")
+    assert (code, Path("out.csv").read_text()) == (2, "old")
+    assert message in error
+
+
+def test_no_output_replaces_an_input(here, run):
+    for output in ("train.csv", "model/model.json"):
+        assert "would replace" in run("predict", "model", "train.csv", "-o", output)[2]
+    assert "would replace" in run("check", "train.csv", "--rules", "r.rules", "-o", "r.rules")[2]
+
+
+def test_the_report(fitted):
+    page = (fitted / "model/report.html").read_text()
+    assert all(
+        part in page for part in ("Without rules", "Learning curves", "amount &gt; limit", "&lt;b&gt;")
+    )
+    assert "<b>" not in page
+
+
+def test_violations_stop_fit_unless_told(here, run):
+    train = read("train.csv")
+    train.loc[[3, 7], ["review", "fast"]] = "Yes", 1
+    train.loc[9, TARGETS] = "Yes", None, "gold"
+    train.to_csv("train.csv", index=False)
+    code, _, error = run(*FIT)
+    assert code == 2
+    assert "review -> not fast: rows 5, 9" in error
+    assert "together, review -> not fast, vip: row 11" in error
+    assert not Path("m").exists()
+    for policy, rows in (("drop", 397), ("unlabel", 400)):
+        result = json.loads(run(*FIT, "--on-violation", policy, "--json", "--overwrite")[1])
+        assert (result["rows"], result["labelled"], result["scores"]["with_rules"]["breaking"]) == (
+            rows,
+            297,
+            0,
+        )
+    assert result["inputs"] == {
+        "amount": "number",
+        "limit": "number",
+        "region": "category",
+        "report": "category",
+    }
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--target", "amount"], "the target 'amount' is continuous"),
+        (["--target", "teir"], "did you mean 'tier'"),
+        (["-o", "model"], "--overwrite"),
+        (["-o", ".", "--overwrite"], "no part of a model"),
+        (["-o", "train.csv"], "is a file"),
+    ],
+)
+def test_fit_refuses(here, run, more, message):
+    code, _, error = run(*FIT, *more)
+    assert code == 2
+    assert message in error
+
+
+def test_a_full_disk_keeps_the_old_model(here, run, monkeypatch):
+    model, before = folder.load_model("model"), sorted(Path().rglob("*"))
+
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_text", full)
+    with pytest.raises(folder.InputError, match="No space left"):
+        folder.save_model(model, "model", overwrite=True)
+    assert sorted(Path().rglob("*")) == before
+    assert run("predict", "model", "train.csv")[0] == 0
+
+
+def test_damaged_and_newer_models_are_refused(here, run):
+    Path("model/weights.safetensors").write_bytes(b"short")
+    assert "weights.safetensors is damaged" in run("predict", "model", "train.csv")[2]
+    index = Path("model/model.json")
+    index.write_text(index.read_text().replace('"version": 1', '"version": 2'))
+    assert "version 2" in run("predict", "model", "train.csv")[2]
+
+
+def test_a_model_of_format_1_opens(run):
+    Path("t.csv").write_text("size,colour\n9,red\n1,blue\n")
+    code, out, _ = run("predict", Path(__file__).parent / "model_v1", "t.csv")
+    assert code == 0
+    assert [line.split(",")[:3:2] for line in out.splitlines()[1:]] == [["yes", "large"], ["no", "small"]]
+
+
+def test_check_lists_rows(run):
+    Path("t.csv").write_text("Report\nkey,a,b,day\n=x,1,0,2024-01-05\n\nq,1,,2023-01-01\nr,0,1,2024-02-01\n")
+    Path("r.rules").write_text('A -> b\n[soft] day < "2024-01-10"\n')
+    code, out, _ = run("check", "t.csv", "--rules", "r.rules", "-o", "v.csv", "--id", "key")
+    assert code == 1
+    assert out.splitlines()[:2] == ["A -> b: row 3; undecided in 1 row", '[soft] day < "2024-01-10": row 6']
+    assert pd.read_csv("v.csv").to_numpy().tolist() == [
+        [3, "'=x", "A -> b", 1, False],
+        [6, "r", 'day < "2024-01-10"', 2, True],
+    ]
+    Path("r.rules").write_text("[soft] a -> b\n")
+    code, out, _ = run("check", "t.csv", "--rules", "r.rules", "--json")
+    assert (code, json.loads(out)["rules"][0]["rows"]) == (0, [3])
+
+
+def test_check_loads_no_torch_or_numba():
+    code = "import sys, tollens.tables.checking; sys.exit('torch' in sys.modules or 'numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
