@@ -23,6 +23,17 @@ def test_a_table_prints_as_markdown():
     ]
 
 
+def test_a_compact_table_wraps_its_header():
+    table = Table(["name", "near misses %"], [["first one", 0.5]])
+    assert table.compact().splitlines() == [
+        "             near",
+        "           misses",
+        "name            %",
+        "---------  ------",
+        "first one     0.5",
+    ]
+
+
 def test_users_text_stays_text():
     dots = Plot(HOSTILE, [Series(HOSTILE, [HOSTILE], [1])], x_label=HOSTILE, caption=HOSTILE)
     table = Table([HOSTILE], [[HOSTILE]], HOSTILE)

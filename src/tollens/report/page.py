@@ -1,6 +1,7 @@
 """A page as a list of blocks. It is one HTML file that loads nothing and runs nothing."""
 
 import base64
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -63,6 +64,17 @@ class Table:
         )
         return "\n".join(f"| {' | '.join(line)} |" for line in padded)
 
+    def compact(self) -> str:
+        """For a terminal: no bars, and each column's name wrapped to the width that its cells need."""
+        columns = []
+        for name, right, *cells in zip(self.columns, self.numeric, *self.cells, strict=True):
+            width = max(map(len, ["-", *name.split(), *cells]))
+            lines = [*textwrap.wrap(name, width, break_on_hyphens=False), "-" * width, *cells]
+            columns.append([f"{line:{'>' if right else '<'}{width}}" for line in lines])
+        height = max(map(len, columns))
+        stacked = ([" " * len(lines[-1])] * (height - len(lines)) + lines for lines in columns)
+        return "\n".join("  ".join(line).rstrip() for line in zip(*stacked, strict=True))
+
 
 Block = Heading | Text | Table | Plot
 
@@ -76,7 +88,7 @@ def _cell(value: Any) -> str:
 
 
 def _is_figure(cell: str) -> bool:
-    return not cell.strip("0123456789.,%±()+-e " + _MISSING)
+    return not cell.strip("0123456789.,%±()+-/e " + _MISSING)
 
 
 def render_page(title: str, blocks: Iterable[Block], *, figures: StrPath | None = None) -> str:

@@ -1,10 +1,12 @@
 """What any study shows and writes: its tables, its figures and its failures."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from heapq import nsmallest
 from itertools import islice, pairwise
 from pathlib import Path
+from textwrap import fill
 
 from tollens.report import Block, Heading, Plot, Table, Text, write_page
 from tollens.studies import display
@@ -32,7 +34,7 @@ class Findings:
 
     shown: Sequence[Heading | Text | Table]
     summary: list[Row]
-    failures: list[Row]  # the first few
+    failures: list[Row]  # the first few, with the commonplace lack of models last
     statuses: Counter[str]
 
     @property
@@ -42,7 +44,7 @@ class Findings:
         return counts and f"Of {self.statuses.total():,} results, these have no score: {counts}."
 
     def __str__(self) -> str:
-        return "\n\n".join(str(block) if isinstance(block, Table) else block.text for block in self.shown)
+        return "\n\n".join(b.compact() if isinstance(b, Table) else fill(b.text, 100) for b in self.shown)
 
 
 def publish(
@@ -55,7 +57,8 @@ def publish(
     """Write `results.csv`, `report.html` and the figures. A `headline` replaces the usual figures."""
     groups = by_family(store.rows())
     statuses = Counter(row["status"] for row in store.rows())
-    failures = list(islice((row for row in store.rows() if row["status"] != Status.OK), MOST_ROWS))
+    failed = (row for row in store.rows() if row["status"] != Status.OK)
+    failures = nsmallest(MOST_ROWS, failed, key=lambda row: row["status"] == Status.TOO_FEW_MODELS)
     shown = _for_terminal(headline) or [_scores(groups, design, brief=True)]
     findings = Findings(shown, records(groups), failures, statuses)
     if folder is not None:
@@ -189,10 +192,13 @@ def _single_results(store: Store) -> Table:
 def _failures(findings: Findings) -> list[Block]:
     if not findings.failures:
         return [Heading("Failures"), Text("None: every formula has a score.")]
-    columns = ["formula", "family", "learner", "status", "detail"]
-    rows = [[row[column] for column in columns] for row in findings.failures]
-    many = len(rows) > 20
-    listing = Table([c.capitalize() for c in columns], rows, f"The first {len(rows)}" if many else "", many)
+    learners: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
+    for row in findings.failures:
+        learners[row["formula"], row["family"], row["status"], row["detail"]][row["learner"]] = None
+    rows = [[*key[:2], ", ".join(names), *key[2:]] for key, names in learners.items()]
+    many, cut = len(rows) > MOST_FAMILIES, len(findings.failures) == MOST_ROWS
+    caption = "The first of them; results.csv has all" if cut else "Each failure" if many else ""
+    listing = Table(["Formula", "Family", "Learners", "Status", "Detail"], rows, caption, folded=many)
     return [Heading("Failures"), Text(findings.unscored), listing]
 
 

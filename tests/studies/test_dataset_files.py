@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from tollens.core.errors import InputError
+from tollens.studies import study
+from tollens.studies.dataset_files import read_csv, read_npz
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x1,x2,label\n1,0,1\n0,0,0\n",
+        "\ufeffx1;x2;Label\r\n1;0;1\r\n;;\r\n0;0;0",
+        "My data\n\nlabel\ta\tb\nTRUE\t1\t0\nFALSE\t0\t0\n",
+        ',x1,x2,f\n0,"1",0,1.0\n7, 0 ,0,0.0\n',
+        "x,y,label\n1,0,1\n0,0,0\n1,0,1\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
+    (tmp_path / "d.csv").write_text(text, newline="")
+    dataset = read_csv(tmp_path / "d.csv")
+    assert (dataset.rows.tolist(), dataset.labels.tolist()) == ([[1, 0], [0, 0]], [1, 0])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x1,x2\n1,0\n", "column named 'label'"),
+        ("x1,label\n1,0\n2,1\n", "line 3: '2' is neither 0 nor 1"),
+        ("x1,x2,label\n1,0\n", "line 2: 2 cells under a header of 3"),
+        ("x1,label\n1,0\n1,1\n", "examples 1 and 2 differ only in their label"),
+        ("label\n1\n", "table of inputs"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_cause(tmp_path, text, cause):
+    (tmp_path / "d.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_csv(tmp_path / "d.csv")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"a": np.array([{}], object)}, "Object arrays"),
+        ({"a": np.ones(3)}, "not a table"),
+        ({"a": np.full((3, 3), 0.5)}, "only 0 and 1"),
+        ({"a": np.eye(3), "tollens_version": 2}, "format 2"),
+        ({}, "no array"),
+    ],
+)
+def test_a_bad_archive_is_refused_with_its_cause(tmp_path, arrays, cause):
+    np.savez(tmp_path / "d.npz", **arrays)
+    with pytest.raises(InputError, match=cause):
+        read_npz(tmp_path / "d.npz")
+
+
+def test_each_array_of_an_archive_is_a_dataset(tmp_path):
+    table = np.random.default_rng(0).integers(2, size=(60, 30))
+    np.savez(tmp_path / "many.npz", first=table, second=table[:40])
+    (tmp_path / "torn.npz").write_bytes((tmp_path / "many.npz").read_bytes()[:100])
+    results = study(tmp_path, "tree", workers=1)
+    assert results.formula.tolist() == ["first", "second", "torn.npz"]
+    assert results.status.tolist() == ["ok", "ok", "unreadable"]
+    assert results.tested[:2].tolist() == [60, 40]
