@@ -26,8 +26,9 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     ("text", "cause"),
     [
         ("x1,x2\n1,0\n", "column named 'label'"),
-        ("x1,label\n1,0\n2,1\n", "line 3: '2' is neither 0 nor 1"),
-        ("x1,x2,label\n1,0\n", "line 2: 2 cells under a header of 3"),
+        ("x1,label\n1,0\n2,1\n", "d.csv: column 'x1', row 3: '2' is not a truth value"),
+        ("x1,label\n1,0\n,1\n", "row 3.*no cell may be empty"),
+        ("x1,x2,label\n1,0,1\n1,0\n", "row 3 has 2 cells"),
         ("x1,label\n1,0\n1,1\n", "examples 1 and 2 differ only in their label"),
         ("label\n1\n", "table of inputs"),
     ],

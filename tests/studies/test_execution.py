@@ -55,7 +55,7 @@ def has_ended(process):
 
 @pytest.fixture
 def start(tmp_path, folder):
-    """Starts Python modules with a closed gate, at which the third formula stops, and ends them afterwards."""
+    """Starts Python modules with a closed gate, at which the third formula stops, and ends them later."""
     random_cnf(21, 40, seed=0).write(folder / "f3.cnf")
     (tmp_path / "modules").mkdir()
     (tmp_path / "modules/gated.py").write_text(GATED)

@@ -1,13 +1,10 @@
 """Datasets on disk. In both formats a row is the inputs, then the label, as 0 and 1."""
 
-import csv
-import io
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +12,8 @@ import numpy as np
 
 from tollens.boolean.output import write_rows
 from tollens.core.errors import InputError
-from tollens.core.files import atomic_path, read_text
+from tollens.core.files import atomic_path
+from tollens.core.table_cells import Cells, key_of
 from tollens.learners.network import is_binary
 from tollens.studies.datasets import Dataset, row_keys
 
@@ -25,7 +23,6 @@ MAX_BYTES = 2_000_000_000
 
 _NOTES = ("tollens_version", "sampler", "guarantee")
 _LABELS = ("label", "f", "y")
-_TRUTH = {"0": False, "1": True, "0.0": False, "1.0": True, "false": False, "true": True}
 
 
 def save_dataset(dataset: Dataset, path: Path) -> None:
@@ -75,31 +72,25 @@ def read_npz(path: Path, array: str | None = None) -> Dataset:
 
 
 def read_csv(path: Path) -> Dataset:
-    """The rows under the first line that names a column `label`, `f` or `y`."""
-    text = read_text(path)
-    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t|", key=text.count))
-    lines = (cells for line in reader if any(cells := [cell.strip().lower() for cell in line]))
+    """A table with a column named `label`, `f` or `y`. Every other column is an input."""
+    from tollens.core.table import read_table
+
+    frame = read_table(path)
+    names = [key_of(name) for name in frame.columns]
+    label = next((names.index(name) for name in _LABELS if name in names), None)
+    if label is None:
+        raise InputError("a dataset needs a header with a column named 'label'", source=path)
     try:
-        header = next((cells for cells in lines if set(cells) & set(_LABELS)), None)
-        if header is None:
-            raise InputError("a dataset needs a header with a column named 'label'", source=path)
-        table = np.array([_truths(cells, header, path, reader.line_num) for cells in lines], bool)
-    except csv.Error as error:
-        raise InputError(str(error), source=path, line=reader.line_num) from None
-    named = [name for name in header if name]
-    table = table.reshape(-1, len(named))
-    label = named.index(next(name for name in _LABELS if name in named))
+        table = np.column_stack([_bits(Cells(str(name), column)) for name, column in frame.items()])
+    except InputError as error:
+        raise InputError(str(error), source=path) from None
     return checked(Dataset(np.delete(table, label, axis=1), table[:, label]), path)
 
 
-def _truths(cells: list[str], header: list[str], path: Path, line: int) -> list[bool]:
-    """The cells of the named columns. One with no name, such as a saved index, is no input."""
-    if len(cells) < len(header) - header.count("") or any(cells[len(header) :]):
-        raise InputError(f"{len(cells)} cells under a header of {len(header)}", source=path, line=line)
-    try:
-        return [_TRUTH[cell] for name, cell in zip_longest(header, cells, fillvalue="") if name]
-    except KeyError as error:
-        raise InputError(f"{error} is neither 0 nor 1", source=path, line=line) from None
+def _bits(cells: Cells) -> np.ndarray:
+    if cells.missing.any():
+        cells.refuse(cells.missing, "0 or 1, and no cell may be empty")
+    return cells.truths() == 1
 
 
 def checked(dataset: Dataset, source: Any) -> Dataset:

@@ -92,11 +92,10 @@ def _for_terminal(blocks: Sequence[Block]) -> list[Heading | Text | Table]:
 
 
 def _method(design: Design) -> str:
-    sampling = design.sampling
+    size = f"{design.sampling.positives:,} models and {design.sampling.negatives:,} non-models"
     return (
-        f"Each formula gives up to {sampling.positives:,} distinct models and {sampling.negatives:,} "
-        f"non-models, unless it is a saved dataset. The protocol is {design.protocol}, with seed "
-        f"{design.seed}. Bars and bands are 95% confidence intervals."
+        f"Protocol: {design.protocol}, with seed {design.seed}. A formula's dataset has up to {size}, all "
+        "distinct. Bars and bands are 95% confidence intervals."
     )
 
 
@@ -104,13 +103,13 @@ def _scores(
     groups: dict[Group, Summary], design: Design, *, brief: bool = False, folded: bool = False
 ) -> Table:
     keys, note = ["Family", "Learner"], "A formula with no score counts as not perfect."
-    columns = ["Accuracy %", "Min %", *(() if brief else ["Balanced %", "F1 %"]), *_SHORTCUT, *_PERFECT]
+    columns = ["Accuracy %", *_SHORTCUT, "Min %", *(() if brief else ["Balanced %", "F1 %"]), *_PERFECT]
     if isinstance(design.protocol, NeuronSearch):
         columns = [*_PERFECT, "Mean neurons", *_SHORTCUT]
         note += " Neurons, recall and near misses are those of the formulas that were learned."
     elif isinstance(design.protocol, LearningCurve):
         keys, columns, note = [*keys, "Training rows"], columns[:-2], "Each repeat counts as a formula."
-    columns = ["Formulas", "Scored", "Median positives", *columns]
+    columns = [*columns, "Formulas", "Scored", "Median positives"]
     if not brief or any(summary.samplers["heuristic"] for summary in groups.values()):
         columns.append("Sampler")
     rows = ((group[: len(keys)], summary) for group, summary in groups.items())

@@ -203,7 +203,7 @@ class LearningCurve(Protocol):
             raise InputError(f"a learning curve needs 1 repeat or more, not {self.repeats}")
 
     def __str__(self) -> str:
-        source = "independent draws" if self.iid else str(HoldOut(self.test))
+        source = "independent draws in place of the dataset" if self.iid else str(HoldOut(self.test))
         return f"learning curves, repeated {self.repeats} times on {source}"
 
     @property

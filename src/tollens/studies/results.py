@@ -1,11 +1,13 @@
 """The columns of a study's results, and the statuses that explain a missing score."""
 
 import csv
+import re
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
 from tollens.core.files import StrPath, atomic_path
+from tollens.core.table_cells import FORMULA_START
 
 Row = dict[str, Any]
 
@@ -72,4 +74,4 @@ def write_csv(path: StrPath, rows: Iterable[Row]) -> None:
 
 def _inert(cell: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running a name such as `=cmd.cnf`."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+    return f"'{cell}" if isinstance(cell, str) and re.match(FORMULA_START, cell) else cell

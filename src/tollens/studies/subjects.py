@@ -60,13 +60,13 @@ class Subject:
 
     def digest(self) -> str:
         """A hash of the contents, by which a resumed study knows that they have not changed."""
-        source = self.source
-        if isinstance(source, Path):
-            try:
+        try:
+            source = self.load() if self.array else self.source
+            if isinstance(source, Path):
                 with source.open("rb") as file:
                     return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-            except OSError:
-                return ""
+        except (OSError, InputError):
+            return ""
         parts: list[Any]
         if isinstance(source, Generated):
             parts = [repr((source.generator.__name__, source.arguments))]
