@@ -2,7 +2,7 @@
 
 from tollens.boolean.circuit import Circuit
 from tollens.boolean.cnf import Cnf
-from tollens.boolean.compiler import compile_cnf
+from tollens.boolean.compiled import compile_cnf
 from tollens.boolean.evaluate import satisfies, violations
 from tollens.boolean.generators import (
     PHASE_RATIOS,

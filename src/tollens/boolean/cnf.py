@@ -19,6 +19,9 @@ Rows = NDArray[np.bool_]
 Ints = NDArray[Any]
 Clauses = Iterable[Iterable[int]] | Ints
 
+# Kernels widen what they load, since Numba joins a signed and an unsigned integer as a float.
+int64: Any = np.int64
+
 
 @final
 class Cnf:
@@ -99,6 +102,16 @@ class Cnf:
         return self.variables + self.auxiliaries
 
     @property
+    def shown(self) -> Ints:
+        """The variables whose assignments are counted: the projection, or all, auxiliaries included."""
+        return np.arange(1, self.width + 1) if self.projection is None else self.projection
+
+    @property
+    def used(self) -> Ints:
+        """The variables that some clause names."""
+        return np.flatnonzero(np.bincount(np.abs(self.literals)))
+
+    @property
     def names(self) -> tuple[str, ...]:
         """The name of each column of a sample."""
         return self._names or tuple(f"x{variable}" for variable in range(1, self.variables + 1))
@@ -122,6 +135,12 @@ class Cnf:
             origins=None,
         )
 
+    def select(self, chosen: Rows) -> "Cnf":
+        """The clauses marked in `chosen`, with any auxiliaries as ordinary variables."""
+        lengths = np.diff(self.starts)
+        literals = self.literals[np.repeat(chosen, lengths)]
+        return Cnf((), self.width).replace(literals=literals, starts=starts_of(lengths[chosen]))
+
     def replace(self, **attributes: Any) -> "Cnf":
         """A copy with these attributes set, unchecked."""
         changed = copy(self)
@@ -138,8 +157,10 @@ class Cnf:
         return len(self.starts) - 1
 
     def __iter__(self) -> Iterator[list[int]]:
-        literals = self.literals.tolist()
-        return (literals[start:end] for start, end in pairwise(self.starts.tolist()))
+        for first in range(0, len(self), 1 << 16):  # in blocks, since lists take ten times the memory
+            starts = self.starts[first : first + (1 << 16) + 1]
+            literals = self.literals[starts[0] : starts[-1]].tolist()
+            yield from [literals[start:end] for start, end in pairwise((starts - starts[0]).tolist())]
 
     def __repr__(self) -> str:
         projected = "" if self.projection is None else f", projected on {len(self.projection)}"

@@ -5,43 +5,34 @@ import numpy as np
 from tollens.boolean.circuit import Circuit
 from tollens.boolean.cnf import Cnf, Ints
 from tollens.boolean.components import PART_HEADER, VARIABLES, Parts, reindex
-from tollens.boolean.limits import SLICE, Limits, OutOfRoom, with_room
+from tollens.boolean.limits import SLICE, GiveUp, Limits, with_room
 from tollens.boolean.propagation import Solver, new_solver
-from tollens.boolean.racing import Steps, finish, within
+from tollens.boolean.racing import Steps
 from tollens.boolean.search import ASKING, FRAME, MAX_MARK, Trace, search
 from tollens.boolean.solver import refreshed
 
 _COUNTERS = "depth nodes items pending stack cache step mark reached clauses"
 _REGISTERS = np.dtype([(name, np.int64) for name in _COUNTERS.split()])
 MAX_ITEMS = 1 << 29
-TUNE = np.array([4.0, 1.0, 0.0])
+_DEPTH_WEIGHT = 1e6
 
 
-def compile_cnf(
-    formula: Cnf, *, max_items: int = 2_000_000, max_work: int = 2_000_000_000, timeout: float | None = None
-) -> Circuit:
-    """A circuit with the formula's models over all of its variables, whatever its projection.
-
-    Auxiliaries do not appear in it. Raises `LimitError` past `max_items` items, `max_work` steps of work
-    (roughly 200 million a second) or `timeout` seconds; only the last depends on the machine.
-    """
-    limits = Limits(timeout)
-    steps = compiling(formula, np.arange(1, formula.width + 1), limits, max_items)
-    return finish(within(max_work, steps), limits).without_auxiliaries(formula.variables)
-
-
-def compiling(formula: Cnf, shown: Ints, limits: Limits, max_items: int = MAX_ITEMS) -> Steps[Circuit]:
-    """Compile the formula's projection on the variables `shown`."""
+def compiling(
+    formula: Cnf, shown: Ints, limits: Limits, depths: Ints | None = None, max_items: int = MAX_ITEMS
+) -> Steps[Circuit]:
+    """Compile the formula's projection on the variables `shown`, deciding those of least depth first."""
     limits.require(200 * formula.width + 24 * len(formula.literals), "the formula")
     solver = new_solver(formula)
     parts, trace = _start(formula, shown)
+    if depths is not None:
+        parts.priority[shown] = _DEPTH_WEIGHT * (depths.max() - depths[shown])
     while True:
         before = int(solver.at["work"])
         solver = refreshed(solver, min(SLICE, max(before, SLICE >> 4)))
         parts, trace = _grown(parts, trace, limits)
         done = search(solver, parts, trace)
         if trace.at["items"] > max_items or trace.at["mark"] >= MAX_MARK:
-            raise OutOfRoom(f"the circuit is larger than the limit of {max_items:,} items")
+            raise GiveUp(f"the circuit is larger than the limit of {max_items:,} items")
         if done:
             return _circuit(formula.width, solver, trace)
         yield int(solver.at["work"]) - before
@@ -62,7 +53,6 @@ def _start(formula: Cnf, shown: Ints) -> tuple[Parts, Trace]:
         shortened=np.empty(len(formula) + 1, np.uint32),
         pressure=np.zeros(2 * size, np.float32),
         priority=np.full(size, -1.0),
-        tune=TUNE,
     )
     parts.priority[shown] = 0
     parts.stack[VARIABLES], parts.stack[PART_HEADER : at["stack"]] = len(shown), shown
@@ -77,8 +67,8 @@ def _grown(parts: Parts, trace: Trace, limits: Limits) -> tuple[Parts, Trace]:
     at = trace.at
     step, nodes = int(at["step"]) + 1, int(at["nodes"])
     needed = 4 * int(at["items"] + at["pending"] + at["stack"]) + 48 * nodes
-    limits.require(3 * needed, "the circuit")
-    if 4 * at["cache"] > min(limits.bytes // 4, 1 << 32):
+    limits.require(4 * needed, "the circuit")
+    if 4 * at["cache"] > min(limits.bytes // 8, 1 << 32):
         parts.buckets.fill(0)
         at["cache"] = reindex(parts.cache, at["cache"], parts.buckets, at["cache"] // nodes)
     if nodes >= len(parts.buckets):

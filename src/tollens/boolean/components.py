@@ -7,16 +7,28 @@ hashes.
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from tollens.boolean.cnf import Ints
-from tollens.boolean.propagation import HEADER, LISTS, LONG, NOTE, PAIRS, SIZE, TRIPLES, Solver, inner
+from tollens.boolean.cnf import Ints, int64
+from tollens.boolean.propagation import (
+    HEADER,
+    LISTS,
+    LONG,
+    NOTE,
+    PAIRS,
+    SIZE,
+    TRIPLES,
+    Solver,
+    inlined,
+    inner,
+)
 from tollens.core.jit import kernel
 
 # A part's header, which its variables and then its clauses follow. On the stack, CHOICE is the variable to
 # decide; in the cache it is the part's node, and CHAIN is the next entry of the bucket.
 VARIABLES, CLAUSES, HASH, CHOICE, CHAIN, PART_HEADER = 0, 1, 2, 3, 4, 5
-_SHORT = 4.0  # what a clause of two open literals counts for, against 1 for a longer one
+
+# A variable's score is the weight of its open clauses, where one of two literals counts _SHORT and a longer
+# one 1, with bonuses for having both signs and for taking part in recent conflicts.
+_SHORT, _BALANCE, _ACTIVITY = 3.0, 0.5, 4.0
 
 
 class Parts(NamedTuple):
@@ -30,10 +42,9 @@ class Parts(NamedTuple):
     shortened: Ints  # scratch: the clauses of the part being gathered
     pressure: Ints  # by literal: its weight in the long clauses of that part
     priority: Ints  # by variable: a bonus for deciding it early, or -1 if it is not to be decided
-    tune: Ints
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def gather(s: Solver, p: Parts, seed: int) -> int:
     """Write the part around an open variable just above the stack, with its most promising variable."""
     p.at.mark += 1
@@ -42,32 +53,32 @@ def gather(s: Solver, p: Parts, seed: int) -> int:
     p.stack[part + PART_HEADER], p.marks[seed] = seed, mark
     at, best, best_score, digest = part + PART_HEADER, 0, -1.0, 0
     while at < p.at.reached:
-        variable = np.int64(p.stack[at])
+        variable = int64(p.stack[at])
         at += 1
         digest += _mix(variable)
         positive = negative = 0.0
         for literal in range(2 * variable, 2 * variable + 2):
             positive, negative = negative, _visit(s, p, literal)
         if p.priority[variable] >= 0:
-            score = positive * negative * p.tune[1] + positive + negative + p.priority[variable]
-            score += p.tune[2] * s.variables[variable].activity / s.at.bump
+            score = positive * negative * _BALANCE + positive + negative + p.priority[variable]
+            score += _ACTIVITY * s.variables[variable].activity / s.at.bump
             if score > best_score or (score == best_score and variable < best):
                 best, best_score = variable, score
     for i in range(p.at.clauses):
         p.stack[at + i] = p.shortened[i]
-        digest += _mix(-np.int64(p.shortened[i]))
+        digest += _mix(-int64(p.shortened[i]))
     p.stack[part + VARIABLES], p.stack[part + CLAUSES] = at - part - PART_HEADER, p.at.clauses
     p.stack[part + HASH], p.stack[part + CHOICE] = digest >> 32, best
     return part
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def _visit(s: Solver, p: Parts, literal: int) -> float:
     """Add the variables of a literal's open clauses to the part, and return those clauses' weight."""
     value, entries, arena, marks, stack = s.value, s.entries, s.arena, p.marks, p.stack
     mark, reached, clauses = p.at.mark, p.at.reached, p.at.clauses
-    at, triples = np.int64(s.lists[LISTS * literal + PAIRS]), np.int64(s.lists[LISTS * literal + TRIPLES])
-    long, end = np.int64(s.lists[LISTS * literal + LONG]), np.int64(s.lists[LISTS * literal + LONG + 1])
+    at, triples = int64(s.lists[LISTS * literal + PAIRS]), int64(s.lists[LISTS * literal + TRIPLES])
+    long, end = int64(s.lists[LISTS * literal + LONG]), int64(s.lists[LISTS * literal + LONG + 1])
     s.at.work += 2 + ((end - at) >> 2)
     pairs = longer = 0
     while at < triples:
@@ -90,13 +101,13 @@ def _visit(s: Solver, p: Parts, literal: int) -> float:
             p.shortened[clauses], arena[entries[at + 2] + NOTE] = entries[at + 2], mark
             clauses += literal < other
         at += 3
-    weight = p.tune[0] * pairs + longer
+    weight = _SHORT * pairs + longer
     while at < end:
-        clause = np.int64(entries[at])
+        clause = int64(entries[at])
         at += 1
         if arena[clause + NOTE] == mark:
             continue
-        size = np.int64(arena[clause + SIZE])
+        size = int64(arena[clause + SIZE])
         length = _open_length(arena, value, clause)
         s.at.work += 1 + (size >> 2)
         if length == 0:
@@ -104,7 +115,7 @@ def _visit(s: Solver, p: Parts, literal: int) -> float:
         arena[clause + NOTE] = mark
         p.shortened[clauses] = clause
         clauses += length < size
-        share = p.tune[0] if length == 2 else 1.0
+        share = _SHORT if length == 2 else 1.0
         for i in range(clause + HEADER, clause + HEADER + size):
             if value[arena[i]] == 0:
                 reached = _reach(stack, marks, reached, arena[i] >> 1, mark, True)
@@ -144,13 +155,13 @@ def _mix(number: int) -> int:
 @inner
 def length_of(parts: Ints, part: int) -> int:
     """How many entries a part takes, header included."""
-    return PART_HEADER + np.int64(parts[part + VARIABLES]) + np.int64(parts[part + CLAUSES])
+    return PART_HEADER + int64(parts[part + VARIABLES]) + int64(parts[part + CLAUSES])
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def recall(p: Parts, arena: Ints, part: int) -> int:
     """The node of the part just gathered, or -1. Its members are still marked, so order does not matter."""
-    entry = np.int64(p.buckets[p.stack[part + HASH] & (len(p.buckets) - 1)])
+    entry = int64(p.buckets[p.stack[part + HASH] & (len(p.buckets) - 1)])
     while entry:
         same = True
         for field in range(HASH + 1):
@@ -162,12 +173,12 @@ def recall(p: Parts, arena: Ints, part: int) -> int:
             for at in range(clauses, entry + length_of(p.cache, entry)):
                 same &= arena[p.cache[at] + NOTE] == p.at.mark
             if same:
-                return np.int64(p.cache[entry + CHOICE])
-        entry = np.int64(p.cache[entry + CHAIN])
+                return int64(p.cache[entry + CHOICE])
+        entry = int64(p.cache[entry + CHAIN])
     return -1
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def remember(p: Parts, part: int, node: int) -> None:
     """Copy a compiled part from the stack to the cache."""
     entry, length = p.at.cache, length_of(p.stack, part)

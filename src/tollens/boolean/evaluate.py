@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tollens.boolean.cnf import Cnf, Ints, Rows
+from tollens.boolean.cnf import Cnf, Ints, Rows, int64
 from tollens.core.errors import InputError
 from tollens.core.jit import kernel
 
@@ -28,7 +28,9 @@ def violations(formula: Cnf, rows: ArrayLike, groups: Ints, group_count: int) ->
         raise InputError(f"each clause needs a group from 0 to {group_count - 1}")
     broken = np.zeros((len(table), group_count), bool)
     planes = np.empty(formula.width + 1, np.int64)
-    _mark_broken(formula.literals, formula.starts, groups, np.require(table, bool, "CW"), planes, broken)
+    _mark_broken(
+        formula.literals, formula.starts, groups, np.require(table, bool, ["C", "W"]), planes, broken
+    )
     return broken
 
 
@@ -42,7 +44,7 @@ def _mark_broken(literals: Ints, starts: Ints, groups: Ints, rows: Rows, planes:
             planes[variable] = 0
         for row in range(block):
             for column in range(rows.shape[1]):
-                planes[column + 1] |= np.int64(rows[first + row, column]) << row
+                planes[column + 1] |= int64(rows[first + row, column]) << row
         unbroken = -1 if block == 64 else (1 << block) - 1
         for clause in range(len(starts) - 1):
             false = unbroken

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tollens.boolean.cnf import Cnf, Ints, Rows
+from tollens.boolean.cnf import Cnf, Ints, Rows, int64
 from tollens.boolean.limits import SLICE
 from tollens.boolean.propagation import HEADER, NO_CLAUSE, SIZE, Solver, decide, inner, new_solver, propagate
 from tollens.boolean.racing import Steps
@@ -18,28 +18,31 @@ class Extender:
     """A solver that keeps what it learns from one batch of rows to the next."""
 
     def __init__(self, formula: Cnf) -> None:
-        self._solver = new_solver(formula)
+        self._solver, self._width = new_solver(formula), formula.width
 
-    def extend(self, rows: Rows, given: Ints, assumed: Rows | None = None) -> Steps[tuple[Rows, Rows]]:
-        """Fill in each row, keeping its values of the variables `given`, or of those marked in `assumed`.
+    def extend(
+        self, values: Rows, given: Ints, assumed: Rows | None = None
+    ) -> Steps[tuple[Rows, Rows, Rows]]:
+        """Complete each row of values of the variables `given`, or only of those marked in `assumed`.
 
-        Returns which rows are now models and, for each of the others, which of the given variables
+        Returns whole rows, which of them are models and, for each of the others, which of its values
         together rule it out.
         """
-        extended = np.zeros(len(rows), bool)
-        cores = np.ones((len(rows), len(given)), bool) if assumed is None else assumed.copy()
+        rows, extended = np.zeros((len(values), self._width), bool), np.zeros(len(values), bool)
+        rows[:, given - 1] = values
+        cores = np.ones(values.shape, bool) if assumed is None else assumed.copy()
         at = np.array([0 if self._solver.at["call"] else -1, -1, 0])
         while at[_ROW] < len(rows):
             before = int(self._solver.at["work"])
             self._solver = refreshed(self._solver, SLICE)
             _extend(self._solver, at, given, rows, extended, cores)
             yield int(self._solver.at["work"]) - before
-        return extended, cores
+        return rows, extended, cores
 
 
 def has_model(formula: Cnf) -> Steps[bool]:
     """Whether the formula is satisfiable."""
-    extended, _ = yield from Extender(formula).extend(np.zeros((1, 0), bool), np.zeros(0, np.int64))
+    _, extended, _ = yield from Extender(formula).extend(np.zeros((1, 0), bool), np.zeros(0, np.int64))
     return bool(extended[0])
 
 
@@ -50,7 +53,7 @@ def _extend(s: Solver, at: Ints, given: Ints, rows: Rows, extended: Rows, cores:
         if at[_BASE] < 0:
             at[_UNCHECKED] = s.at.assigned if row >= 0 else 0
             if row >= 0 and not _assume(s, given, rows[row], cores[row]):
-                backtrack(s, np.int64(0))
+                backtrack(s, int64(0))
                 at[_ROW] += 1
                 continue
             at[_BASE] = s.at.level
@@ -65,7 +68,7 @@ def _extend(s: Solver, at: Ints, given: Ints, rows: Rows, extended: Rows, cores:
             s.at.work += rows.shape[1] >> 2
         elif row >= 0:
             _blame(s, s.at.conflict, given, cores[row])
-        backtrack(s, np.int64(0))
+        backtrack(s, int64(0))
         at[_ROW], at[_BASE] = row + 1, -1
 
 
@@ -78,7 +81,7 @@ def _assume(s: Solver, given: Ints, row: Rows, core: Rows) -> bool:
             continue
         if s.value[literal] < 0 or s.at.contradiction:
             s.variables[given[i]].seen = s.variables[given[i]].level > 0
-            _blame(s, np.int64(NO_CLAUSE), given, core)
+            _blame(s, int64(NO_CLAUSE), given, core)
             core[i] = True
             return False
         decide(s, literal)
@@ -96,7 +99,7 @@ def _blame(s: Solver, conflict: int, given: Ints, core: Rows) -> None:
     for at in range(s.at.assigned - 1, s.level_starts[0] - 1 if s.at.level else s.at.assigned, -1):
         variable = s.variables[s.trail[at] >> 1]
         if variable.seen and variable.reason != NO_CLAUSE:
-            _see(s.arena, s.variables, np.int64(variable.reason))
+            _see(s.arena, s.variables, int64(variable.reason))
             variable.seen = 0
     for i in range(len(given)):
         core[i] = s.variables[given[i]].seen != 0

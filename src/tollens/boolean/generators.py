@@ -7,14 +7,17 @@ import numpy as np
 
 from tollens.boolean.cnf import MAX_LITERALS, Cnf, Ints
 from tollens.boolean.extension import has_model
-from tollens.boolean.graphs import Graph, Seed, generator, morphed_graph, random_graph
+from tollens.boolean.graphs import Graph, morphed_graph, random_graph
 from tollens.boolean.limits import DEFAULT_TIMEOUT, Limits
 from tollens.boolean.racing import finish
+from tollens.boolean.rows import Seed, generator
 from tollens.core.errors import InputError, LimitError
 
 # Clauses for each variable where half of the random 3-CNFs are satisfiable
 # (Crawford and Auton 1996; for 50 and 100 variables, Selman, Mitchell and Levesque 1996).
-PHASE_RATIOS = {10: 5.5, 20: 4.55, 30: 4.433, 40: 4.375, 50: 4.36, 60: 4.317, 70: 4.3, 80: 4.287, 90: 4.289, 100: 4.31}  # fmt: skip
+PHASE_RATIOS = dict(
+    zip(range(10, 101, 10), (5.5, 4.55, 4.433, 4.375, 4.36, 4.317, 4.3, 4.287, 4.289, 4.31), strict=True)
+)
 MAX_ATTEMPTS = 20_000
 
 

@@ -8,12 +8,11 @@ import numpy as np
 
 from tollens.boolean.cnf import MAX_VARIABLES, Ints
 from tollens.boolean.dimacs import read_bytes
+from tollens.boolean.rows import Seed, generator
 from tollens.core.errors import InputError
 from tollens.core.files import StrPath
 
 MAX_NODES = 5_000  # of a generated graph, whose pairs of nodes are listed
-
-Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 
 @final
@@ -23,14 +22,6 @@ class Graph:
 
     nodes: int
     edges: Ints
-
-
-def generator(seed: Seed) -> np.random.Generator:
-    """The random numbers of a seed; None takes a fresh one."""
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise InputError(f"the seed must be an integer, 0 or more, not {seed!r}") from None
 
 
 def read_graph(path: StrPath) -> Graph:

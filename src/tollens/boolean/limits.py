@@ -16,8 +16,8 @@ DEFAULT_MEMORY = 8.0
 SLICE = 10_000_000
 
 
-class OutOfRoom(LimitError):
-    """One route has run out of memory; another may still succeed."""
+class GiveUp(LimitError):
+    """One route has run out of work or memory, or does not suit the formula. Another may still succeed."""
 
 
 class Limits:
@@ -30,17 +30,27 @@ class Limits:
             raise InputError(f"the memory limit must be a positive number of GB, not {memory}")
         self.timeout = math.inf if timeout is None else timeout
         self.bytes = int(memory * 1e9)
-        self._deadline = time.monotonic() + self.timeout
+        self._start = time.monotonic()
+        self._next_look = 0.5
+        self._resident: int | None = None
 
     def check(self) -> None:
-        """Raise once the time is up."""
-        if time.monotonic() > self._deadline:
+        """Raise once the time is up, or the process has grown by more than the memory limit."""
+        elapsed = time.monotonic() - self._start
+        if elapsed > self.timeout:
             raise LimitError(f"no answer within the time limit of {self.timeout:g} s")
+        if elapsed > self._next_look:  # each route keeps to the limit by its own count; this checks their sum
+            import psutil
+
+            self._next_look, resident = elapsed + 0.25, psutil.Process().memory_info().rss
+            self._resident = self._resident or resident
+            if resident - self._resident > self.bytes:
+                raise LimitError(f"no answer within the memory limit of {self.bytes / 1e9:g} GB")
 
     def require(self, size: int, what: str) -> None:
         """Raise unless `size` bytes fit."""
         if size > self.bytes:
-            raise OutOfRoom(f"{what} needs more than the memory limit of {self.bytes / 1e9:g} GB")
+            raise GiveUp(f"{what} needs more than the memory limit of {self.bytes / 1e9:g} GB")
 
 
 def with_room(array: NDArray[Any], used: int, more: int) -> NDArray[Any]:

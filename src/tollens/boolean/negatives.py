@@ -5,9 +5,8 @@ import numpy as np
 from tollens.boolean.cnf import Cnf, Rows
 from tollens.boolean.evaluate import satisfies, violations
 from tollens.boolean.gates import Gates, without_constants
-from tollens.boolean.graphs import Seed, generator
 from tollens.boolean.limits import DEFAULT_MEMORY, DEFAULT_TIMEOUT, Limits
-from tollens.boolean.rows import Collection, random_rows
+from tollens.boolean.rows import Collection, Seed, generator, random_rows
 from tollens.boolean.sampling import check_size, sample
 from tollens.core.errors import UnsatisfiableError
 

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tollens.boolean.cnf import Cnf, Ints
+from tollens.boolean.cnf import Cnf, Ints, int64
 from tollens.core.jit import kernel
 
 inner = kernel(inner=True, _nrt=False)
+inlined = kernel(inner=True, _nrt=False, forceinline=True)  # passing a Solver costs 80 words a call
 
 # A clause's header. NEXT and NEXT + 1 link it into the watch lists of its first two literals.
 # NOTE is the glue of a learned clause, and the compiler's visit mark on an original one.
@@ -72,7 +73,7 @@ def new_solver(formula: Cnf) -> Solver:
 
 @kernel(_nrt=False)
 def _load(s: Solver, literals: Ints, starts: Ints) -> None:
-    s.at.arena, s.at.bump, s.at.most_learned = 1, 1.0, 2000
+    s.at.arena, s.at.bump, s.at.most_learned = 1, 1.0, 2000 + len(starts) // 8
     assign(s, FALSE_LITERAL ^ 1, NO_CLAUSE)
     for index in range(len(starts) - 1):
         clause = s.at.arena
@@ -87,7 +88,7 @@ def _load(s: Solver, literals: Ints, starts: Ints) -> None:
         elif size == 0 or (size == 1 and s.value[s.arena[clause + HEADER]] < 0):
             s.at.contradiction = 1
         elif size == 1 and s.value[s.arena[clause + HEADER]] == 0:
-            assign(s, np.int64(s.arena[clause + HEADER]), NO_CLAUSE)
+            assign(s, int64(s.arena[clause + HEADER]), NO_CLAUSE)
     s.at.originals = s.at.arena
     _index(s.arena[: s.at.originals], s.lists, s.entries)
 
@@ -113,7 +114,7 @@ def _index(arena: Ints, lists: Ints, entries: Ints) -> None:
     for filling in range(2):
         clause = 1
         while clause < len(arena):
-            size = np.int64(arena[clause + SIZE])
+            size = int64(arena[clause + SIZE])
             kind, others = (size - 2, size - 1) if size <= 3 else (LONG, 0)
             for i in range(size):
                 which = LISTS * arena[clause + HEADER + i] + kind + 2 - filling
@@ -143,7 +144,7 @@ def watch(arena: Ints, watches: Ints, clause: int) -> None:
         watches[literal] = clause
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def assign(s: Solver, literal: int, reason: int) -> None:
     """Make an open literal true at the current level."""
     s.value[literal], s.value[literal ^ 1] = 1, -1
@@ -153,7 +154,7 @@ def assign(s: Solver, literal: int, reason: int) -> None:
     s.at.assigned += 1
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def decide(s: Solver, literal: int) -> None:
     """Open a level with this literal."""
     s.level_starts[s.at.level] = s.at.assigned
@@ -169,24 +170,24 @@ def propagate(s: Solver) -> int:
         false = s.trail[s.at.propagated] ^ 1
         s.at.propagated += 1
         at, triples, end = (
-            np.int64(lists[LISTS * false + PAIRS]),
-            np.int64(lists[LISTS * false + TRIPLES]),
-            np.int64(lists[LISTS * false + LONG]),
+            int64(lists[LISTS * false + PAIRS]),
+            int64(lists[LISTS * false + TRIPLES]),
+            int64(lists[LISTS * false + LONG]),
         )
         s.at.work += 3 + ((end - at) >> 2)
         while at < triples:
-            other = np.int64(entries[at])
+            other = int64(entries[at])
             if value[other] <= 0:
                 if value[other] < 0:
-                    return np.int64(entries[at + 1])
-                assign(s, other, np.int64(entries[at + 1]))
+                    return int64(entries[at + 1])
+                assign(s, other, int64(entries[at + 1]))
             at += 2
         while at < end:
-            a, b = np.int64(entries[at]), np.int64(entries[at + 1])
+            a, b = int64(entries[at]), int64(entries[at + 1])
             if value[a] + value[b] < 0:
                 if value[a] == value[b]:
-                    return np.int64(entries[at + 2])
-                assign(s, a if value[a] == 0 else b, np.int64(entries[at + 2]))
+                    return int64(entries[at + 2])
+                assign(s, a if value[a] == 0 else b, int64(entries[at + 2]))
             at += 3
         conflict = _visit_watchers(s, false)
         if conflict != NO_CLAUSE:
@@ -194,16 +195,16 @@ def propagate(s: Solver) -> int:
     return NO_CLAUSE
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def _visit_watchers(s: Solver, false: int) -> int:
     """Move each watch off a literal that has become false, or else propagate its clause."""
     arena, value = s.arena, s.value
-    link, clause = 0, np.int64(s.watches[false])  # link is where the arena points to clause; 0 at the head
+    link, clause = 0, int64(s.watches[false])  # link is where the arena points to clause; 0 at the head
     while clause != NO_CLAUSE:
         s.at.work += 1
-        side = np.int64(arena[clause + HEADER] != false)
-        other = np.int64(arena[clause + HEADER + (side ^ 1)])
-        following = np.int64(arena[clause + NEXT + side])
+        side = int64(arena[clause + HEADER] != false)
+        other = int64(arena[clause + HEADER + (side ^ 1)])
+        following = int64(arena[clause + NEXT + side])
         if value[other] <= 0:
             at, end = clause + HEADER + 2, clause + HEADER + arena[clause + SIZE]
             while at < end and value[arena[at]] < 0:

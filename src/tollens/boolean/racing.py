@@ -1,10 +1,9 @@
 """Runs several routes to one answer in turns. Counted work decides whose turn it is, so load cannot."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from typing import TypeVar
 
-from tollens.boolean.limits import Limits, OutOfRoom
-from tollens.core.errors import LimitError
+from tollens.boolean.limits import GiveUp, Limits
 
 T = TypeVar("T")
 
@@ -12,34 +11,35 @@ T = TypeVar("T")
 Steps = Generator[int, None, T]
 
 
-class GiveUp(LimitError):
-    """This route does not suit the formula; another may."""
-
-
 def finish(steps: Steps[T], limits: Limits) -> T:
-    """Run one route to its end."""
-    return race({"only": steps}, limits)[1]
-
-
-def race(routes: Mapping[str, Steps[T]], limits: Limits) -> tuple[str, T]:
-    """The name and answer of the first route to end. The one that has worked least goes next."""
-    spent = dict.fromkeys(routes, 0)
-    failures: list[LimitError] = []
+    """Run a route to its end, or to a limit."""
     try:
-        while spent:
-            name = min(spent, key=spent.__getitem__)
-            try:
-                spent[name] += next(routes[name])
-            except StopIteration as end:
-                return name, end.value
-            except (GiveUp, OutOfRoom) as failure:
-                failures.append(failure.with_traceback(None))
-                del spent[name]
+        while True:
+            next(steps)
             limits.check()
-    finally:
-        for steps in routes.values():
-            steps.close()
-    raise LimitError("; ".join(dict.fromkeys(map(str, failures))))
+    except StopIteration as end:
+        answer: T = end.value
+        return answer
+
+
+def racing(routes: Mapping[str, Steps[T]]) -> Steps[tuple[str, T]]:
+    """The name and answer of the first route to end. The one that has worked least goes next."""
+    spent, failures = dict.fromkeys(routes, 0), []
+    while spent:
+        name = min(spent, key=spent.__getitem__)
+        try:
+            work = next(routes[name])
+        except StopIteration as end:
+            for steps in routes.values():  # frees their memory
+                steps.close()
+            return name, end.value
+        except GiveUp as failure:
+            failures.append(str(failure))
+            del spent[name]
+        else:
+            spent[name] += work
+            yield work
+    raise GiveUp("; ".join(dict.fromkeys(failures)))
 
 
 def after(work: int, steps: Steps[T]) -> Steps[T]:
@@ -48,27 +48,40 @@ def after(work: int, steps: Steps[T]) -> Steps[T]:
     return (yield from steps)
 
 
-def slowed(factor: float, steps: Steps[T]) -> Steps[T]:
-    """A route that gets a smaller share of the work."""
-    try:
-        while True:
-            yield int(factor * next(steps))
-    except StopIteration as end:
-        return end.value  # type: ignore[no-any-return, unused-ignore]
-    finally:
-        steps.close()
+def weighed(factor: float, steps: Steps[T]) -> Steps[T]:
+    """A route whose work counts `factor` times, so that it gets fewer turns, or more."""
+    return _charged(steps, lambda work: int(factor * work))
 
 
-def within(budget: int, steps: Steps[T]) -> Steps[T]:
-    """A route that gives up after this much work."""
-    spent = 0
-    try:
-        while spent <= budget:
+def metered(steps: Steps[T]) -> Steps[tuple[T, int]]:
+    """A route's answer, and all the work that it took."""
+    bill: list[int] = []
+
+    def record(work: int) -> int:
+        bill.append(work)
+        return work
+
+    return (yield from _charged(steps, record)), sum(bill)
+
+
+def for_a_while(work: float, steps: Steps[T]) -> Steps[T | None]:
+    """A route's answer, or None once it has done this much work without one; it can then be resumed."""
+    while work >= 0:
+        try:
+            step = next(steps)
+        except StopIteration as end:
+            answer: T = end.value
+            return answer
+        work -= step
+        yield step
+    return None
+
+
+def _charged(steps: Steps[T], charge: Callable[[int], int]) -> Steps[T]:
+    while True:
+        try:
             work = next(steps)
-            spent += work
-            yield work
-    except StopIteration as end:
-        return end.value  # type: ignore[no-any-return, unused-ignore]
-    finally:
-        steps.close()
-    raise GiveUp(f"no answer within the limit of {budget:,} steps of work")
+        except StopIteration as end:
+            answer: T = end.value
+            return answer
+        yield charge(work)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tollens.boolean.circuit import FREE, KIND_BITS, KIND_MASK, NODE, POSITIVE, Circuit
-from tollens.boolean.cnf import Ints, Rows
+from tollens.boolean.cnf import Ints, Rows, int64
 from tollens.boolean.limits import Limits
 from tollens.core.jit import kernel
 
@@ -46,15 +46,20 @@ class Ranking:
             _count(self.tables)
         self.total: int = int(counts[-1]) if counts[-1] < HUGE else self._count_huge()
 
-    def models(self, ranks: Ints, rng: np.random.Generator) -> Rows:
-        """The model of each rank; a rank of AT_RANDOM draws one, however many there are."""
-        rows = np.zeros((len(ranks), self.variables), bool)
+    @staticmethod
+    def seeds(n: int, rng: np.random.Generator) -> Ints:
+        """A seed for each of `n` walks."""
+        return rng.integers(-(1 << 63), 1 << 63, size=n)
+
+    def models(self, ranks: Ints, seeds: Ints) -> Rows:
+        """The model of each rank. For a rank of AT_RANDOM, its seed draws one, however many there are."""
+        rows, states = np.zeros((len(ranks), self.variables), bool), seeds.copy()
         stack = np.empty((self.variables + 1, 2), np.int64)
-        state = rng.integers(HUGE, size=1)
         step = max(1, (1 << 22) // (self.variables + 1))
         for first in range(0, len(ranks), step):
             self._limits.check()
-            _unrank(self.tables, ranks[first : first + step], state, stack, rows[first : first + step])
+            part = slice(first, first + step)
+            _unrank(self.tables, ranks[part], states[part], stack, rows[part])
         return rows
 
     def _scale(self, weights: dict[int, Fraction]) -> None:
@@ -114,12 +119,12 @@ def _count(t: Tables) -> None:
 
 
 @kernel(_nrt=False)
-def _unrank(t: Tables, ranks: Ints, state: Ints, stack: Ints, rows: Rows) -> None:
+def _unrank(t: Tables, ranks: Ints, states: Ints, stack: Ints, rows: Rows) -> None:
     for row in range(len(rows)):
         stack[0, 0], stack[0, 1] = len(t.counts) - 1, ranks[row]
         waiting = 1
         while waiting:
-            waiting = descend(t, state, stack, waiting, rows[row])[0]
+            waiting = descend(t, states[row : row + 1], stack, waiting, rows[row])[0]
 
 
 @kernel(inner=True, _nrt=False, forceinline=True)
@@ -133,7 +138,7 @@ def descend(t: Tables, state: Ints, stack: Ints, waiting: int, row: Rows) -> tup
     huge = t.counts[node] == HUGE
     if rank == AT_RANDOM:
         rank = below(state, t.counts[node])
-    branch = np.int64(t.branches[node])
+    branch = int64(t.branches[node])
     if rank >= t.firsts[node]:
         branch, rank = branch + 1, rank - t.firsts[node]
     for at in range(t.starts[branch], t.starts[branch + 1]):
@@ -165,6 +170,6 @@ def below(state: Ints, bound: int) -> int:
         bits = np.uint64(state[0])
         bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        draw = np.int64(bits ^ (bits >> np.uint64(31))) & mask
+        draw = int64(bits ^ (bits >> np.uint64(31))) & mask
         if draw < bound:
             return draw

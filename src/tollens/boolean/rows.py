@@ -1,8 +1,34 @@
-"""Small tools for arrays of Boolean rows."""
+"""Small tools for drawing Boolean rows at random."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from tollens.boolean.cnf import Ints, Rows
+from tollens.core.errors import InputError
+
+Seed = int | np.random.Generator | np.random.SeedSequence | None
+
+
+class Request(NamedTuple):
+    """How many rows to draw, whether they may repeat, and with which random numbers."""
+
+    n: int
+    replace: bool
+    rng: np.random.Generator
+
+    def ranks(self, total: int) -> Ints:
+        """The numbers of the rows to take, out of `total`."""
+        size = self.n if self.replace and total else min(self.n, total)
+        return self.rng.choice(total, size, replace=self.replace)
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    """The random numbers of a seed; None takes a fresh one."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"the seed must be an integer, 0 or more, not {seed!r}") from None
 
 
 def random_rows(rows: int, columns: int, rng: np.random.Generator) -> Rows:

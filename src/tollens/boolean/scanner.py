@@ -7,14 +7,13 @@ import numpy as np
 from tollens.boolean.cnf import Ints
 from tollens.core.jit import kernel
 
-_SPACE, _NEWLINE, _RETURN, _END_OF_FILE, _PERCENT, _PLUS, _MINUS, _ZERO, _NINE, _C, _I, _P = (
-    b" \n\r\x1a%+-09cip"
-)
+_SPACE, _TAB, _NEWLINE, _RETURN, _END_OF_FILE = b" \t\n\r\x1a"
+_PERCENT, _PLUS, _MINUS, _ZERO, _NINE, _C, _I, _P = b"%+-09cip"
 _LOWER_CASE = 0x20
 
 
 class Body(NamedTuple):
-    """The clauses of a file, and where its other lines are. `bad_offset` is -1 or a word that is no integer."""
+    """A file's clauses, and where its other lines are. `bad_offset` is -1, or that of a bad word."""
 
     literals: Ints
     starts: Ints
@@ -42,7 +41,7 @@ def _scan(data: Ints, literals: Ints, starts: Ints, others: Ints) -> tuple[int, 
     line_start = True
     while at < len(data):
         byte, first = data[at], at
-        if byte <= _SPACE and (byte == _SPACE or 9 <= byte <= _RETURN or byte == _END_OF_FILE):
+        if byte <= _SPACE and (byte in (_SPACE, _END_OF_FILE) or _TAB <= byte <= _RETURN):
             line_start |= _ends_line(byte)
             at += 1
         elif _ZERO <= byte <= _NINE or byte in (_MINUS, _PLUS):

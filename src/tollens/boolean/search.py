@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tollens.boolean.circuit import FREE, KIND_BITS, NODE
-from tollens.boolean.cnf import Ints
+from tollens.boolean.cnf import Ints, int64
 from tollens.boolean.components import (
     CHOICE,
     PART_HEADER,
@@ -21,7 +21,7 @@ from tollens.boolean.components import (
     recall,
     remember,
 )
-from tollens.boolean.propagation import Solver, decide, inner, propagate
+from tollens.boolean.propagation import Solver, decide, inlined, inner, propagate
 from tollens.boolean.solver import PAUSED, SATISFIABLE, backtrack, begin, solve
 from tollens.core.jit import kernel
 
@@ -56,7 +56,7 @@ def search(s: Solver, p: Parts, t: Trace) -> bool:
         depth = t.at.depth
         frame = t.frames[depth]
         if frame.stage == ASKING:
-            answer = solve(s, depth, np.int64(s.level_starts[depth - 1]) if depth else 0)
+            answer = solve(s, depth, int64(s.level_starts[depth - 1]) if depth else 0)
             if answer == PAUSED:
                 return False
             frame.stage = SECOND
@@ -90,7 +90,7 @@ def search(s: Solver, p: Parts, t: Trace) -> bool:
     return False
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def _has_room(p: Parts, t: Trace) -> bool:
     """Whether any one step fits."""
     at = t.at
@@ -113,11 +113,11 @@ def _expand(s: Solver, p: Parts, t: Trace) -> None:
     first = frame.part + PART_HEADER
     s.at.work += 20 + (p.stack[frame.part + VARIABLES] >> 1)
     for at in range(first, first + p.stack[frame.part + VARIABLES]):
-        variable = np.int64(p.stack[at])
+        variable = int64(p.stack[at])
         if p.priority[variable] < 0:
             continue
         if s.value[2 * variable]:
-            _push(t, variable, np.int64(s.value[2 * variable] < 0))
+            _push(t, variable, int64(s.value[2 * variable] < 0))
         elif p.marks[variable] <= before:
             part = gather(s, p, variable)
             if p.stack[part + VARIABLES] == 1:
@@ -131,16 +131,16 @@ def _expand(s: Solver, p: Parts, t: Trace) -> None:
     frame.end = p.at.stack
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def _push(t: Trace, target: int, kind: int) -> None:
     t.pending[t.at.pending] = target << KIND_BITS | kind
     t.at.pending += 1
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def _close(t: Trace, first: int, middle: int) -> int:
     """Move a frame's pending items to a new node, which has a branch for each side that is not empty."""
-    branch = np.int64(t.branches[t.at.nodes])
+    branch = int64(t.branches[t.at.nodes])
     for at in range(first, t.at.pending):
         t.items[t.at.items] = t.pending[at]
         t.at.items += 1

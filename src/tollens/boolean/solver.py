@@ -6,9 +6,11 @@ starts from the last model and repairs only the clauses that the branch breaks, 
 as much as the change, whatever the size of the formula.
 """
 
+from typing import Any
+
 import numpy as np
 
-from tollens.boolean.cnf import Ints
+from tollens.boolean.cnf import Ints, int64
 from tollens.boolean.limits import with_room
 from tollens.boolean.propagation import (
     FALSE_LITERAL,
@@ -22,6 +24,7 @@ from tollens.boolean.propagation import (
     Solver,
     assign,
     decide,
+    inlined,
     inner,
     propagate,
     watch,
@@ -92,7 +95,7 @@ def solve(s: Solver, base: int, unchecked: int) -> int:
     return PAUSED
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def _must_pause(s: Solver) -> bool:
     full = s.at.arena + HEADER + len(s.trail) >= len(s.arena)
     return full | (s.at.work >= s.at.pause_at) | (s.at.learned >= s.at.most_learned)
@@ -103,7 +106,7 @@ def backtrack(s: Solver, level: int) -> None:
     """Undo the levels above `level`. Variables of the current question's conflicts return to the heap."""
     if s.at.level <= level:
         return
-    keep = np.int64(s.level_starts[level])
+    keep = int64(s.level_starts[level])
     for at in range(keep, s.at.assigned):
         literal = s.trail[at]
         s.value[literal] = s.value[literal ^ 1] = 0
@@ -115,23 +118,23 @@ def backtrack(s: Solver, level: int) -> None:
     s.at.level = level
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def _next_decision(s: Solver, unchecked: int) -> int:
     """The most active variable of this question's conflicts, or a literal that mends a clause, or 0."""
     while s.at.heap:
         s.at.work += 4
         index = _pop_heap(s.at, s.heap, s.variables)
         if s.value[2 * index] == 0:
-            return np.int64(s.variables[index].phase)
+            return int64(s.variables[index].phase)
     s.at.checked = max(s.at.checked, unchecked)
     while s.at.checked < s.at.assigned and s.at.call > 1:
         false = s.trail[s.at.checked] ^ 1
         if s.model[false]:
-            at, long = np.int64(s.lists[LISTS * false + TRIPLES]), np.int64(s.lists[LISTS * false + LONG])
+            at, long = int64(s.lists[LISTS * false + TRIPLES]), int64(s.lists[LISTS * false + LONG])
             while at < s.lists[LISTS * false + LONG + 1]:
                 s.at.work += 2
                 at += 3 if at < long else 1
-                literal = _mending_literal(s.arena, s.value, s.model, np.int64(s.entries[at - 1]))
+                literal = _mending_literal(s.arena, s.value, s.model, int64(s.entries[at - 1]))
                 if literal:
                     return literal
         s.at.checked += 1
@@ -143,7 +146,7 @@ def _mending_literal(arena: Ints, value: Ints, model: Ints, clause: int) -> int:
     """An open literal of the clause, or 0 if it holds with the open variables as in the last model."""
     choice = 0
     for at in range(clause + HEADER, clause + HEADER + arena[clause + SIZE]):
-        literal = np.int64(arena[at])
+        literal = int64(arena[at])
         if value[literal] + model[literal] > 0:
             return 0
         if value[literal] == 0:
@@ -162,7 +165,7 @@ def _learn(s: Solver, conflict: int, base: int) -> None:
     for i in range(1, found):
         literal = s.scratch[i]
         variable = s.variables[literal >> 1]
-        if not _follows_from_seen(s.arena, s.variables, np.int64(variable.reason)):
+        if not _follows_from_seen(s.arena, s.variables, int64(variable.reason)):
             literals[size] = literal
             if variable.level > jump:
                 jump, literals[size], literals[1] = variable.level, literals[1], literal
@@ -179,10 +182,10 @@ def _learn(s: Solver, conflict: int, base: int) -> None:
     s.at.bump /= _DECAY
     watch(s.arena, s.watches, clause)
     backtrack(s, max(jump, base))
-    assign(s, np.int64(literals[0]), clause)
+    assign(s, int64(literals[0]), clause)
 
 
-@kernel(inner=True, _nrt=False, forceinline=True)
+@inlined
 def _analyse(s: Solver, clause: int) -> int:
     """Resolve until one literal of this level is left. It goes first in `scratch`; the others stay seen."""
     size, waiting, at, pivot = 1, 0, s.at.assigned, 0
@@ -209,7 +212,7 @@ def _analyse(s: Solver, clause: int) -> int:
         if waiting == 0:
             s.scratch[0] = s.trail[at] ^ 1
             return size
-        clause = np.int64(s.variables[pivot].reason)
+        clause = int64(s.variables[pivot].reason)
 
 
 @inner
@@ -224,7 +227,7 @@ def _follows_from_seen(arena: Ints, variables: Ints, reason: int) -> bool:
 
 
 @inner
-def _bump(at: Ints, heap: Ints, variables: Ints, index: int) -> None:
+def _bump(at: Any, heap: Ints, variables: Any, index: int) -> None:
     variables[index].activity += at.bump
     if at.bump > 1e100:
         at.bump *= 1e-100
@@ -235,9 +238,9 @@ def _bump(at: Ints, heap: Ints, variables: Ints, index: int) -> None:
 
 
 @inner
-def _raise_in_heap(at: Ints, heap: Ints, variables: Ints, index: int) -> None:
+def _raise_in_heap(at: Any, heap: Ints, variables: Any, index: int) -> None:
     """Add a variable to the heap, which starts at place 1, or move it up after a bump."""
-    place = np.int64(variables[index].place)
+    place = int64(variables[index].place)
     if place == 0:
         at.heap += 1
         place = at.heap
@@ -249,8 +252,8 @@ def _raise_in_heap(at: Ints, heap: Ints, variables: Ints, index: int) -> None:
 
 
 @inner
-def _pop_heap(at: Ints, heap: Ints, variables: Ints) -> int:
-    top, last, place = np.int64(heap[1]), heap[at.heap], 1
+def _pop_heap(at: Any, heap: Ints, variables: Any) -> int:
+    top, last, place = int64(heap[1]), heap[at.heap], 1
     at.heap -= 1
     while 2 * place <= at.heap:
         child = 2 * place
@@ -280,7 +283,7 @@ def _forget(s: Solver, by_glue: Ints) -> None:
         s.watches[literal] = NO_CLAUSE
     clause = kept = 1
     while clause < s.at.arena:
-        length, glue, keep = HEADER + arena[clause + SIZE], np.int64(arena[clause + NOTE]), True
+        length, glue, keep = HEADER + arena[clause + SIZE], int64(arena[clause + NOTE]), True
         if clause >= s.at.originals and glue >= worst:
             to_drop -= glue == worst
             keep = glue == worst and to_drop < 0
