@@ -106,8 +106,10 @@ def tuples(parts, low, high):
     return st.lists(parts, min_size=low, max_size=high).map(tuple)
 
 
-names = st.sampled_from(["a", "b2", "é", "not", "In", "two words", "tick`", "soft", "missing", "at"])
-values = st.integers(-5, 5) | st.sampled_from([0.5, -1e-9, True, "", 'say "#"'])
+names = st.sampled_from(
+    ["a", "b2", "é", "not", "In", "two words", "tick`", "soft", "missing", "at", "_1", "is"]
+)
+values = st.integers(-5, 5) | st.sampled_from([0.5, -1e-9, True, "", 'say "#"', "_0"])
 terms = st.recursive(
     st.builds(tree.Name, names) | st.builds(tree.Value, values),
     lambda term: (
@@ -141,7 +143,7 @@ formulas = st.recursive(
 @given(formulas, st.none() | names, st.sampled_from([1.0, 1e-7]), st.booleans())
 def test_printed_rules_parse_back(formula, name, weight, soft):
     rule = Rule(formula, name, weight, soft)
-    assert parse_rule(show_rule(rule)) == rule
+    assert parse_rule(show_rule(rule)) == parse_rule(show_rule(rule) + "\u00a0") == rule
 
 
 WORDS = 'a b ( ) ( ) , : [ ] = - + 1 0.5 not and or -> forall exists exactly in is where ` " # \n \t é \x00'
@@ -155,4 +157,5 @@ def test_any_text_parses_or_raises_our_error(text):
     except InputError as error:
         assert error.line is not None
     else:
-        assert all(parse_formula(rule.text) == rule.formula for rule in rules)
+        # A no-break space keeps a rule from the recipes, so this compares them with the parser.
+        assert all(parse_formula(rule.text + "\u00a0") == rule.formula for rule in rules)

@@ -100,19 +100,15 @@ def test_random_queries_with_free_variables(seed, monkeypatch):
         make_everything_large(monkeypatch)
     world, writer, logic = World(seed), Writer(seed), LOGICS[seed % len(LOGICS)]
     scope = {"x": "row", "y": "row"}
-    inner = writer.quantified("forall", scope, 1, 1) if seed % 3 == 0 else writer.formula(scope, 2)
-    inner = inner.replace("{}", "b")
-    text = (
-        inner.replace(": ", ": (pair(x, y) or true) and ", 1) if seed % 3 == 0 else f"pair(x, y) or {inner}"
-    )
+    head = "forall q in Things where not near(q, first): " * (seed % 3 == 0)
+    scope |= {"q": "row"} if head else {}
+    text = f"{head}pair(x, y) or {writer.formula(scope, 2)}".replace("{}", "b")
     theory, naive = world.theory([], logic), world.naive(as_logic(logic))
     things = naive.domains["Things"]
     expected = torch.stack(
         [naive.truth(parse_formula(text), {"x": x, "y": y}) for x in things for y in things]
     )
-    names = [c for c in text.replace("exactly", "").replace("exists", "").replace("xor", "") if c in "xy"]
-    found = theory.query(text)
-    torch.testing.assert_close((found if names[0] == "x" else found.T).flatten(), expected, msg=text)
+    torch.testing.assert_close(theory.query(text).flatten(), expected, msg=text)
 
 
 @pytest.mark.parametrize("seed", range(CASES // 4))

@@ -1,4 +1,4 @@
-"""A small world with one declaration of every kind, told both to a Theory and to the oracle, and random rules."""
+"""A small world with every kind of declaration, for a Theory and for the oracle, and random rules."""
 
 import random
 from dataclasses import dataclass, field
@@ -197,13 +197,14 @@ class Writer:
         )
 
     def crisp(self, scope):
+        sign = self.pick(["=", "<", ">="])
         return self.pick([
             *[self.relation(scope)] * 4,
             f"not {self.relation(scope)}",
             f"{self.row(scope)} != {self.row(scope)}",
             f"up({self.thing(scope)})",
             f"({self.relation(scope)} or up({self.thing(scope)}))",
-            f"{self.number(scope)} + {self.number(scope)} {self.pick(['=', '<', '>='])} {self.number(scope)} + 1",
+            f"{self.number(scope)} + {self.number(scope)} {sign} {self.number(scope)} + 1",
             f"{self.number(scope)} in (0, 2)",
             f"(exists w in Things: edge({self.row(scope)}, w))",
         ])  # fmt: skip

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import accumulate
 from typing import Any, cast
@@ -13,6 +13,7 @@ from lark import Lark, UnexpectedCharacters, UnexpectedInput
 from tollens.core.errors import InputError
 from tollens.core.files import read_text
 from tollens.syntax.builder import Builder, Misuse
+from tollens.syntax.recipes import Recipe, recipe_of, skeleton_of
 from tollens.syntax.tree import Formula, Node, Rule, parts_of
 
 MAX_NESTING = 100
@@ -72,16 +73,36 @@ def _split(text: str) -> Iterator[tuple[int, str]]:
 
 def _parse(text: str, source: str | None, line: int | None) -> Rule:
     bare = _QUOTED_OR_COMMENT.sub(r"\1", text) if "#" in text else text
+    head = match.group() if (match := _OPTIONS.match(bare)) else ""
+    body = bare[len(head) :]
     try:
-        options, formula = _build(text, bare)
+        options, formula = _from_recipe(head, body) or _build(text, bare)
     except UnexpectedInput as error:
         raise _located(error, text, source, line) from None
     except Misuse as error:
         raise InputError(f"{error}\n    {_clip(bare.strip(), 0)[0]}", source=source, line=line) from None
-    if options:
-        bare = _OPTIONS.sub("", bare, count=1)
-    written = " ".join(filter(None, map(str.strip, bare.split("\n"))))
+    written = " ".join(filter(None, map(str.strip, body.split("\n"))))
     return Rule(formula, **options, text=written, source=source, line=line)
+
+
+def _from_recipe(head: str, body: str) -> tuple[dict[str, Any], Formula] | None:
+    """The quick way. For a mistake it gives `None`, so that the error quotes the real text."""
+    if len(body) > 1000 or (skeleton := skeleton_of(body)) is None:
+        return None
+    try:
+        return _options(head), _recipe(skeleton[0])(skeleton[1])
+    except (UnexpectedInput, Misuse):
+        return None
+
+
+@lru_cache(maxsize=256)
+def _options(head: str) -> dict[str, Any]:
+    return _build(f"{head} true", "")[0]
+
+
+@lru_cache(maxsize=4096)
+def _recipe(skeleton: str) -> Recipe:
+    return recipe_of(_build(f"[soft] {skeleton}", skeleton)[1])  # with options in front, more are a mistake
 
 
 def _build(text: str, bare: str) -> tuple[dict[str, Any], Formula]:

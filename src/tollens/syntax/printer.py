@@ -6,8 +6,8 @@ from tollens.syntax import tree
 from tollens.syntax.tree import Binder, Node, Rule
 
 _PLAIN = re.compile(r"[^\W\d]\w*")
-_KEYWORD = re.compile(
-    r"and|or|xor|not|implies|iff|in|is|where|forall|exists?|exactly|at_?least|at_?most|true|false", re.I
+KEYWORD = re.compile(
+    r"and|or|xor|not|implies|iff|in|where|forall|exists?|exactly|at_?least|at_?most|true|false", re.I
 )
 
 # How tightly each kind of node binds. A part is bracketed when it is looser than its place allows.
@@ -17,7 +17,7 @@ _JOINED = {tree.Xor: (" xor ", _XOR), tree.Or: (" or ", _OR), tree.And: (" and "
 
 def show_name(name: str) -> str:
     """A name, in backticks if it needs them."""
-    plain = _PLAIN.fullmatch(name) and not _KEYWORD.fullmatch(name)
+    plain = _PLAIN.fullmatch(name) and not KEYWORD.fullmatch(name)
     return name if plain else "`" + name.replace("`", "``") + "`"
 
 

@@ -56,9 +56,10 @@ class Arguments:
         if name in words.sorts:
             sort = words.sorts[name]
             if sort.numbered_by or sort.subset or sort.names:
+                user = sort.numbered_by or "its declaration"
                 raise InputError(
-                    f"the data of {name!r} cannot be replaced, as {sort.numbered_by or 'its declaration'} refers "
-                    f"to its rows; choose a batch with rows={{{name!r}: indices}}"
+                    f"the data of {name!r} cannot be replaced, as {user} refers to its rows; "
+                    f"choose a batch with rows={{{name!r}: indices}}"
                 )
             return {sort.source: as_elements(value, f"{name}=", like.dtype)}
         if name in words.aligned:

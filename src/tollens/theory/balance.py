@@ -12,6 +12,9 @@ from tollens.theory.store import Store
 from tollens.theory.supervision import Supervised
 from tollens.theory.symbols import Head
 
+STANDARD_ERRORS = 1.0
+"""How far the band reaches from the labels' shares, which are those of a sample."""
+
 
 def band_of(head: Head, supervision: list[Supervised], store: Store) -> Tensor | None:
     """The lowest and highest share of each column, or `None` if nothing is known of them.
@@ -32,7 +35,9 @@ def band_of(head: Head, supervision: list[Supervised], store: Store) -> Tensor |
     informed = (positive > 0) & (positive < total)
     # The labelled classes of a softmax leave an unknown share to those that no label shows.
     free_below = head.kind == "softmax" and not informed.all()
-    band = torch.stack([share * (informed & (not free_below)), torch.where(informed, share, 1)])
+    error = STANDARD_ERRORS * (share * (1 - share) / total.clamp(min=1)).sqrt()
+    low, high = (share - error) * (informed & (not free_below)), torch.where(informed, share + error, 1)
+    band = torch.stack([low, high]).clamp(0, 1)
     for column, stated in head.shares.items():
         band[:, column] = stated
     return band if head.shares or informed.any() else None
@@ -46,7 +51,8 @@ def widened(band: Tensor, shares: Tensor, head: Head) -> Tensor:
 
 
 def mean_shares(truths: Tensor) -> Tensor:
-    return truths.mean(0).reshape(-1) if len(truths) else truths.sum(0).reshape(-1)
+    """The mean of each column, from truth values with their rows along the last axis."""
+    return truths.sum(-1).reshape(-1) / max(truths.shape[-1], 1)
 
 
 def imbalance(shares: Tensor, band: Tensor, rows: int, size: int) -> Tensor:

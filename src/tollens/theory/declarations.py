@@ -204,9 +204,9 @@ class Constraint:
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
-    """Many rules: a text with one a line, the `Path` of such a file, or a list of parsed rules."""
+    """Many rules: a text with one a line, the `Path` of such a file, or a list of rules."""
 
-    rules: str | os.PathLike[str] | Sequence[Rule]
+    rules: str | os.PathLike[str] | Sequence[str | Rule]
 
 
 Declaration = (

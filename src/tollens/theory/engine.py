@@ -1,6 +1,7 @@
 """Holds a theory's checked parts, and keeps a plan for each kind of question that it has been asked."""
 
 import math
+import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -46,7 +47,8 @@ def _rules(declarations: Iterable[declared.Declaration]) -> Iterator[tuple[Rule,
     for declaration in declarations:
         if isinstance(declaration, declared.Constraints):
             rules = declaration.rules
-            parsed = rules if isinstance(rules, list | tuple) else parse_rules(rules)
+            parsed = parse_rules(rules) if isinstance(rules, str | os.PathLike) else rules
+            parsed = [parse_rule(rule) if isinstance(rule, str) else rule for rule in parsed]
             yield from ((rule, rule.logic) for rule in parsed)
         elif isinstance(declaration, declared.Constraint):
             rule = parse_rule(declaration.text)

@@ -25,7 +25,7 @@ class RuleReport:
 
     Attributes:
         truth: In the rule's logic.
-        broken: The rows at which it is false, with each probability rounded and each softmax at its largest class.
+        broken: The rows at which it is false, with probabilities rounded and a softmax at its top class.
         worst: The most clearly broken rows: for each variable, its element's row number or name.
         vacuous: Whether it has no rows, or its premise holds in none.
     """
@@ -124,8 +124,8 @@ def _named(checked: Checked, row: tuple[int, ...], names: dict[str, list[str]]) 
 
 
 def _constants(head: Head, tables: Sequence[Tensor]) -> Iterator[tuple[str, bool]]:
-    rows = sum(map(len, tables))
-    true = sum((table > 0.5).reshape(len(table), head.width or 1).sum(0) for table in tables)
+    rows = sum(table.shape[-1] for table in tables)
+    true = sum((table > 0.5).sum(-1).reshape(-1) for table in tables)
     for column, count in enumerate(true.tolist() if isinstance(true, Tensor) and rows > 1 else ()):
         if count in (0, rows):
             if head.index is not None:

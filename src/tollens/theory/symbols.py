@@ -49,7 +49,7 @@ class Head:
 
 @dataclass(eq=False)
 class Fuzzy:
-    """A predicate that reads one column of a head, or with the head's `index`, the column that it is given."""
+    """A predicate that reads one column of a head, or with an `index`, the one that it is given."""
 
     head: Head
     column: int = 0

@@ -1,5 +1,6 @@
 """`Theory`: networks, data and rules as one torch module."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
@@ -37,6 +38,18 @@ def _flattened(declarations: Iterable[Any]) -> list[Declaration]:
     return flat
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Thousands of small trees would set off full garbage collections, which take longer than the work."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 class Theory(nn.Module):
     """Declarations and rules, as a module whose output is the training objective.
 
@@ -64,15 +77,16 @@ class Theory(nn.Module):
             hint = "; put parameters in an nn.ParameterList" if isinstance(wrong[0], Tensor) else ""
             raise InputError(f"modules= takes torch modules, not a {type(wrong[0]).__name__}{hint}")
         self.logic = as_logic(logic)
-        self.engine = engine = Engine(_flattened(declarations), extra, self.parameters, max_work)
+        with _without_collection():
+            self.engine = engine = Engine(_flattened(declarations), extra, self.parameters, max_work)
+            # Planning now brings out the mistakes in rules. A domain with no data is taken as given.
+            empty = frozenset(sort.source for sort in engine.vocabulary.sorts.values() if sort.size is None)
+            engine.objective(Goal(self.logic, ()), Request(empty))
         self.values = engine.store
         self.functions = nn.ModuleDict()
         for name, module in engine.vocabulary.modules.items():
             self.functions._modules[name.replace(".", "·")] = module  # any name will do, "train" too
         self.others = nn.ModuleList(extra)
-        # Planning now brings out the mistakes in rules. A domain with no data is taken as given.
-        empty = frozenset(sort.source for sort in engine.vocabulary.sorts.values() if sort.size is None)
-        engine.objective(Goal(self.logic, ()), Request(empty))
 
     @property
     def rules(self) -> list[Rule]:
@@ -158,6 +172,7 @@ class Theory(nn.Module):
         """A formula's truth in [0, 1], with one axis for each free variable in order of appearance.
 
         With `log`, its logarithm. In the `"log"` logic that stays exact where the truth would round to 0.
+        Like a network's output, the result carries gradients unless it is asked under `torch.no_grad()`.
         """
         default = self._logic(logic)
 

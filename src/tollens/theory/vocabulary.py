@@ -12,7 +12,7 @@ from tollens.core.errors import InputError, LimitError, suggest
 from tollens.theory import declarations as declared
 from tollens.theory.declarations import Declaration, as_names
 from tollens.theory.domains import Sort, Sorts, as_tuples
-from tollens.theory.elements import MAX_CELLS, as_elements, as_rows, as_tensor, each, length, tensors
+from tollens.theory.elements import MAX_CELLS, as_elements, as_rows, as_tensor, each, length
 from tollens.theory.estimators import Estimator, is_estimator
 from tollens.theory.labels import as_labels, as_truths
 from tollens.theory.run.joins import first_occurrences

@@ -1,7 +1,7 @@
 """How the truth values of many rows become one.
 
 Every aggregator answers "does some row hold?", and gives false over no rows. `forall` is the negation of
-the answer for the negated rows. A false row adds nothing but its weight in a mean, so a join may leave it out.
+the answer for the negated rows. A false row only adds to a mean's divisor, so a join may leave it out.
 """
 
 import math

@@ -29,10 +29,11 @@ def logit(truth: Tensor, kind: str) -> Tensor:
 
 
 def log_others(logs: Tensor) -> Tensor:
-    """`log (1 - p)` from a log-softmax, exact also where `p` rounds to 1."""
-    top = torch.zeros_like(logs, dtype=torch.bool).scatter_(-1, logs.argmax(-1, keepdim=True), True)
-    rest = logs.masked_fill(top, ZERO)
-    return torch.where(top, rest.logsumexp(-1, keepdim=True), (-rest.exp()).log1p())
+    """`log (1 - p)` from a log-softmax along the first axis, exact also where `p` rounds to 1."""
+    # Only a class above one half needs the sum of the others. Masks are numbers, which torch is quicker with.
+    top = (logs.detach() + math.log(1.9)).sign_().relu_()
+    rest = torch.add(logs, top, alpha=ZERO)
+    return (-rest.exp()).log1p().addcmul(top, rest.logsumexp(0, keepdim=True))
 
 
 def revealed(logs: Tensor) -> Tensor:

@@ -4,7 +4,6 @@ A truth value is a pair of nodes: the degree to which it holds, and to which it 
 and whichever is not needed is never computed.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -33,6 +32,20 @@ Pooled = Callable[[Aggregator], Truth]
 """Applies an aggregator to some rows."""
 
 
+def _minimum(first: Tensor, second: Tensor) -> Tensor:
+    """`torch.minimum`, to the last bit. On large tensors this has a backward pass several times faster."""
+    if (
+        max(first.numel(), second.numel()) < 2048
+        or first.dtype != second.dtype
+        or not torch.is_grad_enabled()
+    ):
+        return torch.minimum(first, second)
+    return torch.lerp(first, second, (first.detach() - second.detach()).sign_().add_(1).mul_(0.5))
+
+
+_PAIRWISE: dict[str, Callable] = {"product": torch.mul, "godel": _minimum, "lukasiewicz": torch.add}
+
+
 def _bounded(total: Tensor, count: int) -> Tensor:
     return (total - (count - 1)).relu()
 
@@ -55,11 +68,11 @@ def _is_zero(truth: Tensor) -> Tensor:
 
 
 def _stack(*values: Tensor) -> Tensor:
-    return torch.stack(torch.broadcast_tensors(*values), dim=-1)
+    return torch.stack(torch.broadcast_tensors(*values), dim=0)
 
 
-def _along_last(aggregator: Aggregator, *values: Tensor) -> tuple[Tensor, ...]:
-    return aggregator(Pool((values[0].ndim - 1,)), *values)
+def _along_first(aggregator: Aggregator, *values: Tensor) -> tuple[Tensor, ...]:
+    return aggregator(Pool((0,)), *values)
 
 
 def _log_crisp(holds: Tensor) -> Tensor:
@@ -123,13 +136,13 @@ class Algebra(ABC):
         return self.of(sides[0]) if aggregator.sides == (HOLDS,) else ~self.of(sides[0])
 
     def listed(self, parts: Sequence[Truth]) -> Truth:
-        """Several truth values along a new last axis."""
+        """Several truth values along a new first axis."""
         return Truth(*(self.graph(_stack, *side) for side in zip(*parts, strict=True)))
 
-    def along_last(self, truth: Truth) -> Pooled:
+    def along_first(self, truth: Truth) -> Pooled:
         def pooled(aggregator: Aggregator) -> Truth:
             sides = [truth[side] for side in aggregator.sides]
-            return self.aggregated(aggregator, self.graph(_along_last, aggregator, *sides))
+            return self.aggregated(aggregator, self.graph(_along_first, aggregator, *sides))
 
         return pooled
 
@@ -144,7 +157,7 @@ class FuzzyAlgebra(Algebra):
         return self.of(holds)
 
     def conjunction(self, tnorm: str, parts: Sequence[Truth]) -> Truth:
-        op = {"product": torch.mul, "godel": torch.minimum, "lukasiewicz": torch.add}[tnorm]
+        op = _PAIRWISE[tnorm]
         holds = reduce(lambda left, right: self.graph(op, left, right), [part.holds for part in parts])
         return self.of(self.graph(_bounded, holds, len(parts)) if tnorm == "lukasiewicz" else holds)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from itertools import product, zip_longest
 from typing import NamedTuple
 
 import torch
@@ -15,7 +16,7 @@ from tollens.theory.logic.logics import Logic
 from tollens.theory.logic.logspace import ZERO
 from tollens.theory.plan.algebra import Truth, algebra_of
 from tollens.theory.plan.graph import Node
-from tollens.theory.plan.grids import Axes, Axis, Index, dims_in, in_order
+from tollens.theory.plan.grids import Axes, Axis, Index, in_order
 from tollens.theory.plan.heads import Heads, Reader
 from tollens.theory.plan.shapes import Literal, Literals
 from tollens.theory.plan.terms import Terms
@@ -37,17 +38,17 @@ def _as_truth(holds: Tensor, like: Tensor) -> Tensor:
     return holds.to(like.dtype)
 
 
-def _side_by_side(padding: float | None, ranks: tuple[bool, ...], *tables: Tensor) -> Tensor:
+def _joined(padding: float | None, ranks: tuple[bool, ...], *tables: Tensor) -> Tensor:
     """Join tables along their columns. `ranks` says which have an axis for columns already."""
-    columns = [table if ranked else table.unsqueeze(-1) for table, ranked in zip(tables, ranks, strict=True)]
+    columns = [table if ranked else table[None] for table, ranked in zip(tables, ranks, strict=True)]
     if padding is not None:
-        columns.append(columns[0].new_full((*columns[0].shape[:-1], 1), padding))
-    return torch.cat(columns, dim=-1) if len(columns) > 1 else columns[0]
+        columns.append(columns[0].new_full((1, *columns[0].shape[1:]), padding))
+    return torch.cat(columns) if len(columns) > 1 else columns[0]
 
 
 def _pick(table: Tensor, columns: Tensor, shape: tuple[int, ...]) -> Tensor:
-    picked = table.gather(-1, columns.expand(*table.shape[:-1], -1))
-    return picked if len(shape) == 1 else picked.unflatten(-1, shape)
+    picked = table.contiguous().index_select(0, columns)
+    return picked if len(shape) == 1 else picked.unflatten(0, shape)
 
 
 class Atoms:
@@ -75,7 +76,7 @@ class Atoms:
         )
 
     def literals(self, literals: Literals, *, listed: bool) -> Field:
-        """The literals in one place of every rule. A list has one more axis, padded with true."""
+        """The literals in one place of every rule. A list has one more axis, the first, padded with true."""
         rows = literals.rows
         readers: dict[Head, Reader] = {}
         users = {}
@@ -87,11 +88,10 @@ class Atoms:
                 users[head].setdefault(column, checked.rule)
         stacked = any(row != rows[0] for row in rows)
         rows = rows if stacked else rows[:1]
-        width = max(map(len, rows))
-        shape = (len(rows),) * stacked + (width,) * listed
-        flat = tuple(literal for row in rows for literal in (*row, *[None] * (width - len(row))))
+        shape = (max(map(len, rows)),) * listed + (len(rows),) * stacked
+        flat = tuple(literal for place in zip_longest(*rows) for literal in place)
         grid = next(iter(readers.values())).axes
-        axes = (*grid, *[self.rule_axis] * stacked)
+        axes = (*[self.rule_axis] * stacked, *grid)
         if len(axes) > 2:
             self.terms.spend("gather literals", axes)
         gather = partial(self._gather, readers, flat, shape, grid)
@@ -131,8 +131,8 @@ class Atoms:
         raw, index = self.heads.raw(reader)
         return self.heads.truths(reader.head, raw, self.logic.reading), index
 
-    def _laid_out(self, table: Node, index: Index, grid: Axes) -> Node:
-        return self.context.aligned(self.context.take(table, index), index.axes, grid)
+    def _laid_out(self, table: Node, index: Index, grid: Axes, lead: int = 0) -> Node:
+        return self.context.aligned(self.context.take(table, index, lead), index.axes, grid, lead)
 
     def _gather(
         self,
@@ -142,6 +142,7 @@ class Atoms:
         grid: Axes,
         side: int,
     ) -> Node:
+        """One side of the literals in `flat`, with the axes of `shape` before those of the grid."""
         graph = self.graph
         tables = {head: self._table(reader) for head, reader in readers.items()}
         if not shape:
@@ -149,23 +150,26 @@ class Atoms:
             truth, index = tables[head]
             table = truth[side ^ negated]
             return self._laid_out(
-                table if head.width is None else graph(torch.select, table, 1, column), index, grid
+                table if head.width is None else graph(torch.select, table, 0, column), index, grid
             )
-        # One head's columns are picked before its rows, which a join may repeat many times.
+        # If they can be, the columns are picked before the rows, which a join may repeat many times.
         early = len({index for _, index in tables.values()}) == 1
+        needed = {(literal.head, side ^ literal.negated) for literal in flat if literal}
         starts: dict[tuple[Head, int], int] = {}
         parts, end = [], 0
-        for head, own in dict.fromkeys((literal.head, side ^ literal.negated) for literal in flat if literal):
+        for head, own in filter(needed.__contains__, product(tables, (HOLDS, FAILS))):
             truth, index = tables[head]
-            parts.append(truth[own] if early else self._laid_out(truth[own], index, grid))
+            parts.append(
+                truth[own] if early else self._laid_out(truth[own], index, grid, head.width is not None)
+            )
             starts[head, own], end = end, end + (head.width or 1)
         columns = [end if lit is None else starts[lit.head, side ^ lit.negated] + lit.column for lit in flat]
         true = self._true(side) if None in flat else None
         ranks = tuple(head.width is not None for head, _ in starts)
-        table = parts[0] if ranks == (True,) and true is None else graph(_side_by_side, true, ranks, *parts)
+        table = parts[0] if ranks == (True,) and true is None else graph(_joined, true, ranks, *parts)
         if len(shape) > 1 or true is not None or columns != list(range(end)):
             table = graph(_pick, table, self.context.vector(columns), shape)
-        return self._laid_out(table, index, grid) if early else table
+        return self._laid_out(table, index, grid, len(shape)) if early else table
 
     def _true(self, side: int) -> float:
         """One side of true."""
@@ -183,8 +187,10 @@ class Atoms:
         def make(side: int) -> Node:
             truth, index = self._table(reader)
             if classes.rows is None and not set(classes.axes) & set(index.axes):
-                return context.aligned(context.take(truth[side], index), (*index.axes, *classes.axes), axes)
+                return context.aligned(
+                    context.take(truth[side], index, 1), (*classes.axes, *index.axes), axes
+                )
             cells = context.combine([index, classes], [0, head.width or 0])
-            return self._laid_out(self.graph(torch.flatten, truth[side]), cells, axes)
+            return self._laid_out(self.graph(torch.flatten, self.graph(torch.t, truth[side])), cells, axes)
 
         return self._later((reader, classes), make, [reader, Reader(head, classes)], axes)

@@ -136,6 +136,7 @@ class Calls:
         demands = {_demand(indexes): indexes for indexes in map(self._indexes, uses)}
         places: dict[Hashable, Node | None] = dict.fromkeys(demands)
         rows: list[Node | None]
+        dims: tuple[joins.Dims, ...]
         if whole := any(
             is_whole(indexes) or self._is_kept(callee, inputs, indexes) for indexes in demands.values()
         ):

@@ -1,6 +1,5 @@
 """Lowers a shape to the graph: one block for each quantifier, over the atoms of its body."""
 
-import math
 from collections.abc import Sequence
 from functools import reduce
 from itertools import islice
@@ -13,7 +12,7 @@ from tollens.theory.plan.atoms import Atoms, Field
 from tollens.theory.plan.bodies import Body
 from tollens.theory.plan.frames import Frame, Rows, Variables
 from tollens.theory.plan.graph import Node
-from tollens.theory.plan.grids import Axes, Axis, dims_in, in_order
+from tollens.theory.plan.grids import Axes, Axis, in_order
 from tollens.theory.plan.heads import Heads
 from tollens.theory.plan.shapes import Scope, Shape, Shaper
 from tollens.theory.plan.terms import Terms
@@ -28,7 +27,7 @@ class Formulas:
         self.heads, self.rules, self.logic = heads, rules, logic
         self.context, self.graph = heads.context, heads.graph
         self.algebra = algebra_of(self.graph, logic)
-        self.rule_axis = Axis(math.inf, self.graph(int, len(rules)))
+        self.rule_axis = Axis(-1, self.graph(int, len(rules)))
 
     def field(self, shape: Shape, variables: Variables) -> Field:
         """A formula's truth over the axes of its free variables."""
@@ -70,10 +69,10 @@ class Formulas:
                 return self._quantified(shape, atoms.terms.variables)
             case "all":
                 truth, axes = atoms.literals(parts[0].detail, listed=True)
-                return Field(~self.algebra.along_last(~truth)(self.algebra.disjoiner(detail)), axes)
+                return Field(~self.algebra.along_first(~truth)(self.algebra.disjoiner(detail)), axes)
             case "count" if parts[0].kind == "list":
                 truth, axes = atoms.literals(parts[0].detail, listed=True)
-                return Field(self.algebra.count(*detail, self.algebra.along_last(truth)), axes)
+                return Field(self.algebra.count(detail[0], detail[1], self.algebra.along_first(truth)), axes)
         return None
 
     def _connect(self, shape: Shape, atoms: Atoms, body: Body, algebra: Algebra) -> Truth:
@@ -94,7 +93,7 @@ class Formulas:
             case "xor":
                 return reduce(lambda first, second: ~algebra.equivalence(first, second), parts)
         kind, k = shape.detail
-        return algebra.count(kind, k, algebra.along_last(algebra.listed(parts)))
+        return algebra.count(kind, k, algebra.along_first(algebra.listed(parts)))
 
     def rows(self, scope: Scope, outer: Variables) -> Rows:
         """Bind a quantifier's variables, join its relations, and then test its other conditions in order."""

@@ -116,7 +116,7 @@ class Frame:
         return relation, tuples if batch is None else self.graph(gather, tuples, batch)
 
     def next_join(self, waiting: list[tree.Atom]) -> tree.Atom:
-        """The first relation that shares a variable with an earlier one, so that no grid is made in between."""
+        """The first relation that shares a variable with an earlier one, so that no grid is made."""
 
         def connected(atom: tree.Atom) -> bool:
             names = [part.name for part in atom.parts if isinstance(part, tree.Name)]
@@ -154,9 +154,9 @@ class Frame:
         def moved(rows: Node | None, axis: Axis) -> Node:
             return positions[axis] if rows is None else graph(gather, rows, positions[axis])
 
-        origins = {}
+        origins: dict[Axis, Node] = {}
         for axis in places:
-            earlier: dict = self._merged.pop(axis, None) or {axis: None}
+            earlier = self._merged.pop(axis) if axis in self._merged else dict.fromkeys([axis])
             origins |= {origin: moved(rows, axis) for origin, rows in earlier.items()}
         self._merged[new] = origins
         for name, (source, (rows, (axis,)), key) in self.variables.items():

@@ -20,7 +20,7 @@ class Axis(NamedTuple):
         key: The variables that together tell its positions apart.
     """
 
-    order: float
+    order: int
     size: Node
     key: frozenset[str] = frozenset()
 
@@ -29,7 +29,7 @@ Axes = tuple[Axis, ...]
 
 
 class Index(NamedTuple):
-    """A row number for each cell of a grid, in row-major order. No `rows` means 0, 1, 2, ..., for all rows."""
+    """A row number for each cell of a grid, in row-major order. No `rows` means all rows in order."""
 
     rows: Node | None
     axes: Axes
@@ -56,8 +56,8 @@ def is_whole(indexes: Sequence[Index]) -> bool:
     )
 
 
-def _unflatten(rows: Tensor, sizes: tuple[int, ...]) -> Tensor:
-    return rows.reshape((*sizes, *rows.shape[1:]))
+def _unflatten(rows: Tensor, dim: int, sizes: tuple[int, ...]) -> Tensor:
+    return rows.reshape((*rows.shape[:dim], *sizes, *rows.shape[dim + 1 :]))
 
 
 def _numbers(values: tuple, like: Tensor, kind: type) -> Tensor:
@@ -85,18 +85,21 @@ class Grids:
     def vector(self, values: Sequence[int] | Sequence[float]) -> Node:
         return self.graph(_numbers, tuple(values), self.like, type(values[0]))
 
-    def aligned(self, values: Node, own: Axes, axes: Axes) -> Node:
-        """Values along `own`, as a view that broadcasts along `axes`."""
-        return values if own == axes else self.graph(joins.align, values, dims_in(own, axes), len(axes))
+    def aligned(self, values: Node, own: Axes, axes: Axes, lead: int = 0) -> Node:
+        """Values along `own`, as a view that broadcasts along `axes`. The `lead` first axes stay first."""
+        if own == axes:
+            return values
+        dims = (*range(lead), *(lead + dim for dim in dims_in(own, axes)))
+        return self.graph(joins.align, values, dims, lead + len(axes))
 
-    def shaped(self, rows: Node, axes: Axes) -> Node:
-        """One row for each cell, with the first axis split into the grid's."""
-        return rows if len(axes) == 1 else self.graph(_unflatten, rows, self.sizes(axes))
+    def shaped(self, rows: Node, axes: Axes, lead: int = 0) -> Node:
+        """One row for each cell, with the axis of rows split into the grid's."""
+        return rows if len(axes) == 1 else self.graph(_unflatten, rows, int(lead), self.sizes(axes))
 
-    def take(self, table: Node, index: Index) -> Node:
-        """A table's rows, laid out along the index's axes."""
-        rows = table if index.rows is None else self.graph(torch.index_select, table, 0, index.rows)
-        return self.shaped(rows, index.axes)
+    def take(self, table: Node, index: Index, lead: int = 0) -> Node:
+        """The rows of a table, which lie after its `lead` first axes, laid out along the index's axes."""
+        rows = table if index.rows is None else self.graph(torch.index_select, table, int(lead), index.rows)
+        return self.shaped(rows, index.axes, lead)
 
     def columns(self, indexes: Sequence[Index]) -> Node:
         """The indexes written out for each cell of their joint grid, whose axes are `as_met`."""

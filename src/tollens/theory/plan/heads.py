@@ -1,6 +1,7 @@
 """From the outputs of a head to tables of truth values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -16,6 +17,9 @@ from tollens.theory.plan.graph import Node
 from tollens.theory.plan.grids import Axes, Index, in_order
 from tollens.theory.run import outputs
 from tollens.theory.symbols import Head
+
+
+_ACTIVATIONS: dict[str, Callable] = {"sigmoid": torch.sigmoid, "softmax": partial(torch.softmax, dim=0)}
 
 
 class Reader(NamedTuple):
@@ -104,23 +108,21 @@ class Heads:
         return values, index
 
     def truths(self, head: Head, raw: Node, reading: Reading) -> Truth:
-        """A head's checked outputs as truth values."""
+        """A head's checked outputs as truth values, with the columns along the first axis.
+
+        Rows are many and columns often few, and torch vectorises along the last axis.
+        """
         graph, kind = self.graph, head.kind
-        if kind == "probability" and head.width is not None:
-            raw = graph(outputs.first_columns, raw, head.width)
-        if reading == "log":
-            if kind == "softmax":
-                logs = graph(torch.log_softmax, raw, 1)
-                return Truth(logs, graph(logspace.log_others, logs))
-            if kind == "sigmoid":
-                return Truth(graph(functional.logsigmoid, raw), graph(outputs.log_complement, raw))
-            return Truth(
-                graph(logspace.safe_log, raw), graph(logspace.safe_log, graph(outputs.complement, raw))
-            )
         if reading == "classical":
-            holds = graph(outputs.classical, raw, kind)
-        elif kind == "probability":
-            holds = raw
-        else:
-            holds = graph(torch.softmax, raw, 1) if kind == "softmax" else graph(torch.sigmoid, raw)
-        return Truth(holds, graph(outputs.complement, holds))
+            raw, kind = graph(outputs.classical, raw, kind), "probability"
+        if head.width is not None:
+            raw = graph(outputs.by_column, raw, head.width)
+        if reading != "log":
+            holds = raw if kind == "probability" else graph(_ACTIVATIONS[kind], raw)
+            return Truth(holds, graph(outputs.complement, holds))
+        if kind == "softmax":
+            logs = graph(torch.log_softmax, raw, 0)
+            return Truth(logs, graph(logspace.log_others, logs))
+        if kind == "sigmoid":
+            return Truth(graph(functional.logsigmoid, raw), graph(outputs.log_complement, raw))
+        return Truth(graph(logspace.safe_log, raw), graph(logspace.safe_log, graph(outputs.complement, raw)))

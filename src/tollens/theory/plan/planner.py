@@ -67,7 +67,7 @@ class Plan:
 
 
 class Prediction(NamedTuple):
-    """A head's outputs on its domain: checked but raw, as truth values, and their number."""
+    """A head's outputs on its domain: checked but raw, as truth values by column, and their number."""
 
     raw: Node
     truths: Node
@@ -230,7 +230,9 @@ class Planner:
 
         def make(as_truths: bool) -> Node:
             raw, index = heads.raw(reader, known=False)
-            return context.take(heads.truths(head, raw, "fuzzy").holds if as_truths else raw, index)
+            if not as_truths:
+                return context.take(raw, index)
+            return context.take(heads.truths(head, raw, "fuzzy").holds, index, head.width is not None)
 
         raw, truths = (graph.later((reader, flag), lambda flag=flag: make(flag), 1) for flag in (False, True))  # type: ignore[misc]
         return Prediction(raw, truths, element.picks.axes[0].size)

@@ -1,7 +1,7 @@
 """Computes a quantifier's body over a grid and aggregates it: at once, in chunks, or as a contraction."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tollens.theory.logic.aggregators import Aggregator
 from tollens.theory.logic.pools import Pool, Segments
-from tollens.theory.run.calling import recomputed
+from tollens.theory.run.chunking import Job, in_chunks
 from tollens.theory.run.contraction import Contraction
 from tollens.theory.run.joins import Dims, Sizes
 from tollens.theory.run.program import Program
@@ -30,15 +30,12 @@ class Cost(NamedTuple):
     held: int
 
 
-def pieces(
-    sizes: Sizes, leaves: tuple[Tensor, ...], dim: int
-) -> Iterator[tuple[int, Sizes, tuple[Tensor, ...]]]:
-    """Cut a grid along one axis into chunks, and give each one's start, sizes and leaves."""
-    step = max(1, CHUNK_CELLS * sizes[dim] // math.prod(sizes))
-    cut = [leaf.split(step, dim) if leaf.shape[dim] > 1 else None for leaf in leaves]
-    for number, start in enumerate(range(0, sizes[dim], step)):
-        own = tuple(leaf if parts is None else parts[number] for leaf, parts in zip(leaves, cut, strict=True))
-        yield start, (*sizes[:dim], min(step, sizes[dim] - start), *sizes[dim + 1 :]), own
+def piece(
+    sizes: Sizes, leaves: Sequence[Tensor], dim: int, start: int, length: int
+) -> tuple[Sizes, list[Tensor]]:
+    """The sizes and the leaves of a span of a grid along one axis."""
+    own = [leaf.narrow(dim, start, length) if leaf.shape[dim] > 1 else leaf for leaf in leaves]
+    return (*sizes[:dim], length, *sizes[dim + 1 :]), own
 
 
 @dataclass(eq=False)
@@ -116,13 +113,22 @@ class Block:
         total: float | None,
         leaves: tuple[Tensor, ...],
     ) -> tuple[Tensor, ...]:
-        results, shares = [], []
-        for _, own_sizes, own in pieces(sizes, leaves, dim):
-            shares.append(own_sizes[dim] / sizes[dim])
-            own_total = total * shares[-1] if total and dim in self.pooled else total
-            results.append(recomputed(self, own_sizes, segments, own_total, *own))
-        sides = zip(*results, strict=True)
-        if self.aggregator is None or dim not in self.pooled:
-            return tuple(torch.cat(side, dim - sum(other < dim for other in self.pooled)) for side in sides)
-        pool = Pool((0,), weights=torch.tensor(shares, dtype=torch.float64))
-        return self.aggregator(pool, *map(torch.stack, sides))
+        aggregator = self.aggregator if dim in self.pooled else None  # which merges the chunks' results
+
+        def compute(start: int, length: int, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+            own_sizes, own = piece(sizes, inputs, dim, start, length)
+            if aggregator is None:
+                return self(own_sizes, segments, total, *own)
+            return [
+                side[None] for side in self(own_sizes, segments, total and total * length / sizes[dim], *own)
+            ]
+
+        # A chunk's gradient is as large as the leaves, so a smaller chunk would save nothing.
+        step = max(1, max(CHUNK_CELLS, self._largest_leaf(sizes)) * sizes[dim] // math.prod(sizes))
+        if aggregator is None:
+            return in_chunks(
+                Job(compute, sizes[dim], step, dim - sum(other < dim for other in self.pooled)), leaves
+            )
+        job = Job(compute, sizes[dim], step, 0)
+        shares = torch.tensor([length / sizes[dim] for _, length in job.spans()], dtype=torch.float64)
+        return aggregator(Pool((0,), weights=shares), *in_chunks(job, leaves, stacked=True))

@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
 from tollens.core.errors import InputError
 from tollens.theory.elements import Elements, as_elements, each, gather, length, tensors
+from tollens.theory.run.chunking import Job, in_chunks
 from tollens.theory.run.joins import Dims, Sizes, spread, written
 
 CALL_NUMBERS = 2**22
@@ -92,19 +92,23 @@ class Call:
             written(index, own, sizes, like).view([sizes[dim] for dim in own]) if 0 in own else index
             for index, own in zip(indexes, dims, strict=True)
         ]
-        results: list[Any] = []
-        for start in range(0, sizes[0], step):
-            count = min(step, sizes[0] - start)
+        keys: list[str] = []  # of the function's result, if it is a dict
+
+        def compute(start: int, count: int, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+            stand_ins = iter(inputs)
+            own_sources = [each(source, lambda _: next(stand_ins)) for source in sources]
             part = [
-                index.narrow(own.index(0), start, count).flatten()
-                if index is not None and 0 in own
-                else index
+                index if index is None or 0 not in own else index.narrow(own.index(0), start, count).flatten()
                 for index, own in zip(shaped, dims, strict=True)
             ]
-            results.append(recomputed(self._cells, sources, part, dims, (count, *sizes[1:])))
-        if isinstance(results[0], Tensor):
-            return torch.cat(results)
-        return {key: torch.cat([result[key] for result in results]) for key in results[0]}
+            result = self._cells(own_sources, part, dims, (count, *sizes[1:]))
+            keys[:] = () if isinstance(result, Tensor) else result
+            return tensors(result)
+
+        results = in_chunks(
+            Job(compute, sizes[0], step, 0), [t for source in sources for t in tensors(source)]
+        )
+        return dict(zip(keys, results, strict=True)) if keys else results[0]
 
     def _checked(self, result: Any, rows: int, argument: Elements) -> Elements:
         if not isinstance(result, Tensor) or not result.ndim:
@@ -126,10 +130,3 @@ class Call:
         given = [tensor for argument in arguments for tensor in tensors(argument)]
         ties = [tensor.flatten()[:0] for tensor in (*given, *self.parameters()) if tensor.requires_grad]
         return torch.cat([torch.zeros(0, device=given[0].device, requires_grad=True), *ties])
-
-
-def recomputed(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function, keeping nothing for the backward pass but its arguments."""
-    if not torch.is_grad_enabled():
-        return function(*arguments)
-    return checkpoint(function, *arguments, use_reentrant=False)

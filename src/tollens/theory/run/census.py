@@ -21,14 +21,16 @@ class Census(NamedTuple):
 
 
 def _chunks(
-    sizes: Sizes, leaves: tuple[Tensor, ...], start: int
-) -> Iterator[tuple[int, Sizes, tuple[Tensor, ...]]]:
+    sizes: Sizes, leaves: Sequence[Tensor], start: int
+) -> Iterator[tuple[int, Sizes, Sequence[Tensor]]]:
     """Chunks that are runs of the grid's rows in row-major order, each with its first row's number."""
     dim = next((dim for dim, size in enumerate(sizes[:-1]) if size > 1), None)
     if dim is None or math.prod(sizes) <= blocks.CHUNK_CELLS:
         yield start, sizes, leaves
         return
-    for offset, own_sizes, own in blocks.pieces(sizes, leaves, dim):
+    step = max(1, blocks.CHUNK_CELLS * sizes[dim] // math.prod(sizes))
+    for offset in range(0, sizes[dim], step):
+        own_sizes, own = blocks.piece(sizes, leaves, dim, offset, min(step, sizes[dim] - offset))
         yield from _chunks(own_sizes, own, start + offset * math.prod(sizes[dim + 1 : -1]))
 
 

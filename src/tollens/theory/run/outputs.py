@@ -93,8 +93,9 @@ def log_complement(logits: Tensor) -> Tensor:
     return functional.logsigmoid(-logits)
 
 
-def first_columns(values: Tensor, width: int) -> Tensor:
-    return values if values.shape[1] == width else values[:, :width]
+def by_column(values: Tensor, width: int) -> Tensor:
+    """The declared columns, along the first axis."""
+    return values.t() if values.shape[1] == width else values.t()[:width]
 
 
 def known_outputs(known: Tensor, kind: str) -> tuple[Tensor, Tensor]:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from tollens.theory.run.blame import Blame
 from tollens.theory.elements import Elements
+from tollens.theory.run.blame import Blame
 
 OPERATORS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "+": operator.add,

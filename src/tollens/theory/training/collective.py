@@ -27,7 +27,7 @@ def infer(
     data: Any = None,
     *,
     constraints: float = 1.0,
-    balance: float = 1.0,
+    balance: float = 3.0,
     only: str | Sequence[str] | None = None,
     logic: str | Logic | None = None,
     steps: int = 200,
@@ -73,12 +73,12 @@ def infer(
                 for head, logits, prior, band in zip(heads, free, priors, bands, strict=True):
                     objective = objective + _divergence(head, logits, prior)
                     if band is not None:
-                        mean = shares.mean_shares(_truths(head, logits))
+                        mean = shares.mean_shares(_truths(head, logits).t())
                         objective = objective + constraints * balance * shares.imbalance(mean, band, 1, 1)
                 optimiser.zero_grad()
                 objective.backward(inputs=free)
             optimiser.step()
-    results = {}
+    results: dict[str, Tensor] = {}
     for head, logits in zip(heads, free, strict=True):
         truths = _truths(head, logits.detach())
         if head.known is not None and sort is head.sorts[0]:
@@ -121,7 +121,7 @@ def _band(theory: Theory, head: Head, prior: Tensor) -> Tensor | None:
     if head not in theory.engine.balanced:
         return None
     return shares.widened(
-        theory.values.tensor(f"band:{head.name}"), shares.mean_shares(_truths(head, prior)), head
+        theory.values.tensor(f"band:{head.name}"), shares.mean_shares(_truths(head, prior).t()), head
     )
 
 

@@ -62,7 +62,7 @@ class History(Tabular):
         return pd.DataFrame(map(asdict, self.epochs))
 
     def plot(self, path: StrPath | None = None) -> "Figure":
-        """The losses and the penalty against the epoch, with a line at each new stage; saved if given a path."""
+        """The losses and the penalty by epoch, with a line at each new stage; saved if given a path."""
         marks = [stage[0].epoch - 0.5 for stage in self._stages()[1:]]
         plots = []
         for title, fields in (("Loss", ("supervised", "validation")), ("Rules", ("penalty", "weight"))):

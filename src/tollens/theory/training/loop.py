@@ -152,7 +152,7 @@ class _Run:
                     raise InputError("the loader yielded no batch")
                 means = [math.fsum(column) / len(records) for column in zip(*records, strict=True)]
                 validation = math.nan if score is None else score()
-                history.epochs.append(Epoch(len(history) + 1, number, *means, validation))  # type: ignore[call-arg,arg-type]
+                history.epochs.append(Epoch(len(history) + 1, number, *means, validation))  # type: ignore[call-arg]
                 note = f"objective {means[0]:.4g}" + (
                     "" if score is None else f", validation {validation:.4g}"
                 )

@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from tollens.core.errors import InputError
+from tollens.theory.run.chunking import leaves_below
 from tollens.theory.theory import Theory
 from tollens.theory.vocabulary import module_of
 
@@ -44,17 +45,11 @@ def frozen(theory: Theory, freeze: Any) -> Iterator[list[nn.Parameter]]:
 
 def warn_of_untrained(objective: Tensor, trained: Iterable[Tensor]) -> None:
     """Say if the objective has gradients for tensors that no optimiser will change."""
-    known, seen, stack, hidden = set(trained), set(), [objective.grad_fn], []
-    while stack:
-        if (node := stack.pop()) is not None and node not in seen:
-            seen.add(node)
-            stack += [following for following, _ in node.next_functions]
-            leaf = getattr(node, "variable", None)
-            if leaf is not None and leaf not in known and leaf.numel():
-                hidden.append(tuple(leaf.shape))
+    known = set(trained)
+    hidden = [tuple(leaf.shape) for leaf in leaves_below([objective]) if leaf not in known and leaf.numel()]
     if hidden:
         warnings.warn(
-            f"{len(hidden)} tensors get gradients and are not trained (shapes {', '.join(map(str, hidden[:4]))}). "
+            f"{len(hidden)} tensors get gradients and are not trained; one has shape {hidden[0]}. "
             "Hand their modules to Theory(modules=[...]), or freeze them.",
             stacklevel=5,
         )

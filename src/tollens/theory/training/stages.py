@@ -23,7 +23,7 @@ def _check(owner: object, *names: str) -> None:
 
 @dataclass(frozen=True)
 class Ramp:
-    """A constraint weight that rises in a line from `start` to `end`, over `epochs` or else the whole stage."""
+    """A constraint weight that rises evenly from `start` to `end`, over `epochs` or else the stage."""
 
     start: float = 0.0
     end: float = 1.0
@@ -62,14 +62,14 @@ class Stage:
         freeze: Modules or parameters to leave as they are. A frozen module runs in evaluation mode.
         learning_rate: Replaces that of `train`.
         patience: End after this many epochs in which the validation loss, or else the objective, has not
-            fallen by the share `tolerance`. It is 20 when there is validation or no `epochs`.
+            fallen by `tolerance` times its first value. It is 20 when there is validation or no `epochs`.
     """
 
     epochs: int | None = None
     _: KW_ONLY
     constraints: float | Ramp | Adaptive = 1.0
     regularisation: float = 0.0
-    balance: float = 1.0
+    balance: float = 3.0
     logic: str | Logic | None = None
     freeze: Sequence[Any] = ()
     learning_rate: float | None = None

@@ -46,6 +46,7 @@ class Watch:
         self._best = self._mark = math.inf
         self._state: dict[str, Any] | None = None
         self._stalled = self._epochs = 0
+        self._scale = 0.0
         if score is not None:
             self._keep(score())
 
@@ -55,7 +56,8 @@ class Watch:
         if self._validated:
             self._keep(loss)
         if self._epochs <= self._stage.ramp_epochs or loss < self._mark:
-            self._mark, self._stalled = loss - self._stage.tolerance * max(abs(loss), 0.01), 0
+            self._scale = self._scale or abs(loss)
+            self._mark, self._stalled = loss - self._stage.tolerance * self._scale, 0
         else:
             self._stalled += 1
         return self._patience is not None and self._stalled >= max(self._patience, 1)
