@@ -253,6 +253,14 @@ def test_without_a_circuit_probabilities_raise():
     assert layer.feasible([[1, NAN, 0], [1, NAN, NAN]]).tolist() == [False, True]
 
 
+def test_maxsat_agrees_with_the_circuit_where_the_relaxation_is_not_whole():
+    rng = np.random.default_rng(0)
+    clauses = [((rng.permutation(14)[:3] + 1) * rng.choice([-1, 1], 3)).tolist() for _ in range(45)]
+    compiled, searching = RuleLayer(Cnf(clauses, 14)), RuleLayer(Cnf(clauses, 14), max_items=0)
+    assert not searching.compiled
+    assert torch.equal(searching.predict(logits := random_logits(20, 14)), compiled.predict(logits))
+
+
 def test_autocast_and_other_shapes():
     layer, network = RuleLayer("a -> b"), torch.nn.Linear(3, 2)
     with torch.autocast("cpu", torch.bfloat16):

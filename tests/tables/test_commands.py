@@ -69,7 +69,7 @@ def test_impossible_and_undecided_rows(here, run):
     assert (code, json.loads(out)) == (1, {"rows": 3, "ok": 1, "undecided": 1, "no_valid_output": 1})
     lines = Path("out.csv").read_text().splitlines()
     assert lines[1] == "a,,,,,,,no valid output: <b>"
-    assert lines[2].endswith("undecided: amount > limit")
+    assert lines[2].endswith("undecided: amount > limit -> review")
 
 
 @pytest.mark.parametrize(

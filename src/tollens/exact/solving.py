@@ -1,6 +1,7 @@
 """What needs a SAT solver and no circuit: minimal clashes, and the best model of a tangled formula."""
 
 from collections.abc import Sequence
+from typing import final
 
 import numpy as np
 from pysat.examples.rc2 import RC2Stratified
@@ -62,18 +63,48 @@ def best_models(formula: Cnf, gains: np.ndarray, guesses: Rows, known: Truths) -
     models = known == TRUE
     models[:, :labels] |= guesses & (known[:, :labels] == UNKNOWN)
     found = satisfies(formula, models)
-    clauses = [] if found.all() else formula.clauses
+    if found.all():
+        return models[:, :labels], found
+    search = _Search(formula)
     for row in np.flatnonzero(~found):
-        model = _best_model(formula.width, clauses, gains[row], literals_of(known[row]))
-        if model is not None:
-            found[row], models[row] = True, np.isin(np.arange(1, formula.variables + 1), model)
+        if (model := search.best(gains[row].clip(-_LARGEST, _LARGEST), known[row])) is not None:
+            found[row], models[row] = True, model[: formula.variables]
     return models[:, :labels], found
+
+
+@final
+class _Search:
+    """Weighted MaxSAT on one formula.
+
+    The linear relaxation goes first. Where its optimum is whole, as it always is for a hierarchy, that is the
+    answer; a core-guided search would need a solver call for each of thousands of labels.
+    """
+
+    def __init__(self, formula: Cnf) -> None:
+        from scipy.sparse import csr_array
+
+        self._width, self._clauses = formula.width, formula.clauses
+        entries = np.sign(formula.literals).astype(float), np.abs(formula.literals) - 1, formula.starts.copy()
+        self._matrix = csr_array(entries, (len(formula), formula.width))
+        negatives = np.concatenate(([0], np.cumsum(formula.literals < 0)))
+        self._least = 1 - np.diff(negatives[formula.starts])
+
+    def best(self, gains: np.ndarray, known: Truths) -> Rows | None:
+        from scipy.optimize import milp
+
+        costs, fixed = (np.pad(row, (0, self._width - len(row))) for row in (-gains, known))
+        rows, bounds = (self._matrix, self._least, np.inf), (fixed == TRUE, fixed >= UNKNOWN)
+        point = milp(costs, constraints=rows, bounds=bounds, options={"presolve": False}).x
+        if point is not None and np.abs(point - np.rint(point)).max() < 1e-9:
+            return point > 0.5
+        model = _best_model(self._width, self._clauses, gains, literals_of(known))
+        return None if model is None else np.isin(np.arange(1, self._width + 1), model)
 
 
 def _best_model(
     width: int, clauses: list[list[int]], gains: np.ndarray, facts: list[int]
 ) -> list[int] | None:
-    weights = np.rint(gains.clip(-_LARGEST, _LARGEST) / _RESOLUTION).astype(np.int64)
+    weights = np.rint(gains / _RESOLUTION).astype(np.int64)
     problem = WCNF()
     problem.nv, problem.hard = width, clauses + [[fact] for fact in facts]
     problem.soft = [[literal] for literal in literals_of(np.sign(weights))]

@@ -107,7 +107,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
         After fitting on a Series or a vector, an array with a column for each of `classes_`.
         """
-        found, index = self._predictions(X)
+        found, index = self._predictions(X, decide=False)
         chances = found.probabilities.astype(np.float64)
         if not self._flat:
             return pd.DataFrame(chances, index, self.model_.targets.labels)
@@ -154,9 +154,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"X has {frame.shape[1]} columns, and the model expects {self.n_features_in_}")
         return Columns(frame.set_axis(self.feature_names_in_, axis=1))
 
-    def _predictions(self, X: Any) -> tuple[Predictions, pd.Index]:
+    def _predictions(self, X: Any, *, decide: bool = True) -> tuple[Predictions, pd.Index]:
         columns = self._columns(X)
-        found, index = self.model_.predict(columns), columns.frame.index
+        found, index = self.model_.predict(columns, decide=decide), columns.frame.index
         if not found.valid.all():
             rows = some(index[~found.valid].tolist())
             warnings.warn(f"the rules allow no output for rows {rows}; predict_table says why", stacklevel=3)

@@ -123,4 +123,6 @@ class _Study:
         layer = self._problem.layer if rules else layer_of([], targets)
         relaxed, tangled = (None, []) if layer.compiled else relaxation(hard, targets)
         nonempty = nonempty_layer(hard, targets) if expects_a_label(targets, self._y) else None
+        # This logic costs nothing at probabilities that some distribution over valid outputs has.
+        tangled = [replace(rule, logic=rule.logic or "lukasiewicz") for rule in tangled]
         return Decoder(layer, relaxed, nonempty), [rule for rule in rules if rule.soft] + tangled

@@ -50,8 +50,8 @@ class Model:
         """The columns that a table must have."""
         return [feature.name for feature in self.features if feature.width] + list(self.decoder.layer.inputs)
 
-    def predict(self, columns: Columns) -> Predictions:
-        """The most probable valid labels of each row, and each label's probability."""
+    def predict(self, columns: Columns, *, decide: bool = True) -> Predictions:
+        """The most probable valid labels of each row, if asked to `decide`, and their probabilities."""
         layer, circuit, rows = self.decoder.layer, self.decoder.circuit, len(columns.frame)
         x = torch.from_numpy(encode(self.features, columns))
         known = layer.evidence(columns.values_of(layer.inputs), rows)
@@ -61,7 +61,8 @@ class Model:
         parts = 1 + rows * max(1024, len(layer.labels)) // _VALUES_AT_ONCE
         for part in np.array_split(np.flatnonzero(valid), parts):
             logits = mean_logits(self.networks, x[part])
-            labels[part] = self.decoder.predict(logits, known.rows(part)).numpy()
+            if decide:
+                labels[part] = self.decoder.predict(logits, known.rows(part)).numpy()
             probabilities[part] = circuit.marginals(logits, partly.rows(part)).numpy()
         return Predictions(labels, probabilities, valid)
 

@@ -8,11 +8,13 @@ from typing import Any, final
 
 import numpy as np
 import torch
+from torch.optim.adamw import adamw
 
 from tollens.tables.network import SHAPES, Shape, Weights, forward, initial_weights, mean_logits
 from tollens.tables.objective import Objective
 
 _RATE, _DECAY = 2e-3, 0.2
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 _MAX_EPOCHS, _LEAST_BUDGET, _MAX_STEPS = 100, 1_500, 20_000
 _FIRST_CHECK = 32  # a few held-out rows often favour a network that has learned nothing yet
 _BLIND_STEPS = 200  # with too few rows to hold any out
@@ -32,6 +34,24 @@ class Run:
     later_steps: int = 0
     error: float = math.inf
     curve: tuple[tuple[int, float], ...] = ()
+
+
+@final
+class _AdamW:
+    """Torch's fused update, with no decay on biases. Its optimiser classes take seconds to import."""
+
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+        self._moments = [[torch.zeros_like(weight) for weight in weights] for _ in range(2)]
+        self._steps = [torch.zeros((), dtype=torch.float32) for _ in weights]
+
+    @torch.no_grad()
+    def step(self, gradients: Weights) -> None:
+        for part, decay in ((slice(0, None, 2), _DECAY), (slice(1, None, 2), 0.0)):
+            means, squares = (moments[part] for moments in self._moments)
+            contiguous = [gradient.contiguous() for gradient in gradients[part]]
+            state = self._weights[part], contiguous, means, squares, [], self._steps[part]
+            adamw(*state, fused=True, lr=_RATE, weight_decay=decay, **_ADAM)
 
 
 @final
@@ -123,11 +143,7 @@ class Trainer:
         """After each step, the running average of about the last tenth of the weights."""
         objective, average = self._objective, [weight.clone() for weight in start]
         weights = [weight.clone().requires_grad_() for weight in start]
-        groups: list[dict[str, Any]] = [
-            {"params": weights[::2]},
-            {"params": weights[1::2], "weight_decay": 0.0},
-        ]
-        optimiser = torch.optim.AdamW(groups, _RATE, weight_decay=_DECAY, fused=True)
+        optimiser = _AdamW(weights)
         for step, rows in enumerate(self._minibatches(), 1):
             with torch.enable_grad():
                 loss = objective.supervised(forward(weights, objective.x[rows], shape, self._generator), rows)
@@ -135,9 +151,7 @@ class Trainer:
                     rows = self._rng.choice(objective.unlabelled, max(len(rows), 64))
                     logits = forward(weights, x := objective.x[rows], shape, self._generator)
                     loss = loss + objective.self_taught(logits, forward(average, x), rows)
-                optimiser.zero_grad()
-                loss.backward()
-            optimiser.step()
+            optimiser.step(list(torch.autograd.grad(loss, weights)))
             for mean, weight in zip(average, weights, strict=True):
                 mean.lerp_(weight.detach(), 9 / (step + 9))
             self._tick(note=shape.name)
