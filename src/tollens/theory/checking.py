@@ -43,6 +43,10 @@ def check(rule: Rule, logic: Logic | None, vocabulary: Vocabulary, *, query: boo
     free = tuple(map(str, checker.free.values()))
     if free and not query:
         formula, free = tree.Quantified("forall", None, (Binder(free),), (tree.TRUE, formula)), ()
+    for variables in checker.compared:  # a variable that is only compared takes the other's domain
+        known = next(filter(None, map(checker.sorts.__getitem__, variables)), None)
+        for number in variables:
+            checker.sorts[number] = checker.sorts[number] or known
     for name, sort in zip(checker.names, checker.sorts, strict=True):
         if sort is None:
             raise rule.error(f"no predicate tells the domain of {name!r}; write '{name} in DOMAIN'")
@@ -62,6 +66,7 @@ class _Checker:
         self.sorts: list[Sort | None] = []
         self.reasons: list[str | None] = []  # who gave each variable its domain; None for `in`
         self.free: dict[str, int] = {}
+        self.compared: list[list[int]] = []
 
     def formula(self, node: Formula, scope: dict[str, int]) -> Formula:
         match node:
@@ -79,6 +84,7 @@ class _Checker:
                 return tree.Count(kind, k, tuple([self.formula(part, scope) for part in parts]))
             case tree.Compare() | tree.Member():
                 terms = tuple(self._term(part, None, show(node), scope) for part in node.parts)
+                self.compared.append([int(term.name) for term in terms if isinstance(term, tree.Name)])
                 return replace(node, parts=terms)  # type: ignore[arg-type]
             case tree.Missing():
                 raise self.error("'is missing' is for the columns of a table")

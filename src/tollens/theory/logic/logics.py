@@ -20,7 +20,7 @@ IMPLICATIONS: dict[str, tuple[str, str | None]] = {
     "godel": ("residual", "godel"),
 }
 
-Reading = Literal["fuzzy", "log", "classical", "crisp"]
+Reading = Literal["fuzzy", "log", "exact", "classical", "crisp"]
 
 
 def _choose(field: str, value: object, known: tuple[str, ...]) -> None:
@@ -70,6 +70,10 @@ class Logic:
         return next((name for name, preset in PRESETS.items() if preset == self), repr(self))
 
     @property
+    def in_log_space(self) -> bool:
+        return self.reading in ("log", "exact")
+
+    @property
     def arrow(self) -> tuple[str, str]:
         """The implication's form and t-norm. Łukasiewicz's residuum is its material implication."""
         form, tnorm = IMPLICATIONS[self.implication]
@@ -82,7 +86,11 @@ class Logic:
         return choice if isinstance(choice, Aggregator) else PMean(1) if choice == "mean" else Extreme()
 
 
-PRESETS = {**{tnorm: Logic(tnorm) for tnorm in TNORMS}, "log": Logic(reading="log")}
+PRESETS = {
+    **{tnorm: Logic(tnorm) for tnorm in TNORMS},
+    "log": Logic(reading="log"),
+    "exact": Logic(reading="exact"),
+}
 
 # Under min and max, a formula is above one half just when it holds for atoms rounded at one half.
 CLASSICAL = Logic("godel", reading="classical")

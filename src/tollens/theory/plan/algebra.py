@@ -206,4 +206,4 @@ class LogAlgebra(Algebra):
 
 
 def algebra_of(graph: Graph, logic: Logic) -> Algebra:
-    return LogAlgebra(graph, logic) if logic.reading == "log" else FuzzyAlgebra(graph, logic)
+    return LogAlgebra(graph, logic) if logic.in_log_space else FuzzyAlgebra(graph, logic)

@@ -83,7 +83,7 @@ class Atoms:
         for checked, row in zip(self.rules, rows, strict=False):
             for head, column, _ in row:
                 if head not in readers:
-                    readers[head] = self._reader(head, literals.arguments, column, checked)
+                    readers[head] = self.reader(head, literals.arguments, column, checked)
                     users[head] = self.heads.users(readers[head])
                 users[head].setdefault(column, checked.rule)
         stacked = any(row != rows[0] for row in rows)
@@ -113,7 +113,8 @@ class Atoms:
         ]
         return Field(Truth(*sides), axes)
 
-    def _reader(self, head: Head, arguments: tuple[Term, ...], column: int, checked: Checked) -> Reader:
+    def reader(self, head: Head, arguments: tuple[Term, ...], column: int, checked: Checked) -> Reader:
+        """Record a rule's use of one column of a head."""
         name, terms = head.names.get(column, head.name), self.terms
         if self.logic.reading == "crisp" and head.kind != "probability":
             raise checked.rule.error(f"'where' needs a crisp condition; put the learned {name!r} before '->'")
@@ -125,6 +126,7 @@ class Atoms:
             elements = terms.elements(arguments, head.sorts)
             reader = self.heads.called(head, elements, user, adjustable=self.logic.reading != "crisp")
         terms.spend(f"{'call' if head.table is None else 'read'} {head.name}", reader.axes)
+        self.heads.users(reader).setdefault(column, checked.rule)
         return reader
 
     def _table(self, reader: Reader) -> tuple[Truth, Index]:
@@ -178,8 +180,7 @@ class Atoms:
     def _indexed(self, head: Head, arguments: tuple[Term, ...]) -> Field:
         assert head.index is not None
         context = self.context
-        reader = self._reader(head, arguments[:-1], 0, self.rules[0])
-        self.heads.users(reader).setdefault(0, self.rules[0].rule)
+        reader = self.reader(head, arguments[:-1], 0, self.rules[0])
         classes = self.terms.rows(arguments[-1], head.index, head.name)
         axes = in_order(reader.axes, classes.axes)
         self.terms.spend(f"pick from {head.name}", axes)

@@ -10,6 +10,7 @@ from tollens.theory.logic.logics import CRISP, Logic
 from tollens.theory.plan.algebra import Algebra, Truth, algebra_of
 from tollens.theory.plan.atoms import Atoms, Field
 from tollens.theory.plan.bodies import Body
+from tollens.theory.plan.exact import ExactRule
 from tollens.theory.plan.frames import Frame, Rows, Variables
 from tollens.theory.plan.graph import Node
 from tollens.theory.plan.grids import Axes, Axis, in_order
@@ -31,7 +32,7 @@ class Formulas:
 
     def field(self, shape: Shape, variables: Variables) -> Field:
         """A formula's truth over the axes of its free variables."""
-        atoms = self._atoms(variables)
+        atoms = self.atoms(variables)
         if (leaf := self._leaf(shape, atoms)) is not None:
             return leaf
         body = Body()
@@ -51,7 +52,7 @@ class Formulas:
             take_census, block.body, sizes, rows.total, variables, keep, *self._aligned(leaves, axes)
         )
 
-    def _atoms(self, variables: Variables) -> Atoms:
+    def atoms(self, variables: Variables) -> Atoms:
         terms = Terms(self.heads.calls, self.rules[0], variables)
         return Atoms(self.heads, terms, self.rules, self.logic, self.rule_axis)
 
@@ -67,6 +68,8 @@ class Formulas:
                 return atoms.atom(detail)
             case "quantified":
                 return self._quantified(shape, atoms.terms.variables)
+            case "exact":
+                return ExactRule(self).field(detail[0], atoms.terms.variables, averaged=detail[1])
             case "all":
                 truth, axes = atoms.literals(parts[0].detail, listed=True)
                 return Field(~self.algebra.along_first(~truth)(self.algebra.disjoiner(detail)), axes)
@@ -95,13 +98,13 @@ class Formulas:
         kind, k = shape.detail
         return algebra.count(kind, k, algebra.along_first(algebra.listed(parts)))
 
-    def rows(self, scope: Scope, outer: Variables) -> Rows:
+    def frame(self, scope: Scope, outer: Variables) -> Frame:
         """Bind a quantifier's variables, join its relations, and then test its other conditions in order."""
         frame = Frame(self.context, self.rules[0], outer, scope)
         waiting = list(frame.joins)
         while waiting:
             waiting.remove(atom := frame.next_join(waiting))
-            terms = self._atoms(frame.variables).terms
+            terms = self.atoms(frame.variables).terms
             terms.spend(f"join {atom.predicate}", (frame.join(atom, terms.arguments(atom)),))
         guards, earlier = Formulas(self.heads, self.rules[:1], CRISP), len(self.context.checks)
         for condition in scope.guards:
@@ -110,12 +113,12 @@ class Formulas:
                 truth, axes = guards.field(shape, dict(frame.variables))
                 frame.keep(truth.holds, axes)
         self.context.guard_checks.update(islice(self.context.checks, earlier, None))
-        return frame.rows()
+        return frame
 
     def _open(self, shape: Shape, outer: Variables) -> tuple[Rows, Body, Truth]:
-        rows, body = self.rows(shape.detail, outer), Body()
+        rows, body = self.frame(shape.detail, outer).rows(), Body()
         algebra = algebra_of(body.graph, self.logic)
-        return rows, body, self._connect(shape.parts[0], self._atoms(rows.variables), body, algebra)
+        return rows, body, self._connect(shape.parts[0], self.atoms(rows.variables), body, algebra)
 
     def _quantified(self, shape: Shape, outer: Variables) -> Field:
         rows, body, truth = self._open(shape, outer)

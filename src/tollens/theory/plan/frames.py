@@ -141,10 +141,10 @@ class Frame:
         joined = graph(joins.join, tuples, columns, wanted, sizes, Blame(self.checked.rule))
         return self._merge(joined, {axes[0]: place for place, axes in enumerate(order) if axes})
 
-    def keep(self, truth: Node, axes: Axes) -> None:
+    def keep(self, truth: Node, axes: Axes) -> Axis:
         """Keep the cells at which a crisp truth value holds."""
         joined = self.graph(joins.where, truth, self.context.sizes(axes))
-        self._merge(joined, {axis: place for place, axis in enumerate(axes)})
+        return self._merge(joined, {axis: place for place, axis in enumerate(axes)})
 
     def _merge(self, joined: Node, places: dict[Axis, int]) -> Axis:
         graph = self.graph
@@ -164,26 +164,34 @@ class Frame:
                 self.variables[name] = Stored(source, Index(moved(rows, axis), (new,)), key)
         return new
 
+    def axes(self, outer: Axes = ()) -> Axes:
+        """The axes that the bound ones, and those in `outer`, have become."""
+        merged = {origin for origins in self._merged.values() for origin in origins}
+        return in_order({*self._bound, *outer} - merged, self._merged)
+
+    def listed(self, outer: Axes) -> tuple[Axis, Node | None]:
+        """Merge all axes, with those in `outer`, into one. Give it, and each row's cell in the outer grid."""
+        axis = self._cross(self.axes(outer))
+        return axis, self._cells(axis, outer) if outer else None
+
     def rows(self) -> Rows:
         graph, context = self.graph, self.context
-        if len(mixed := self._mixed()) > 1:
-            self.keep(graph(torch.Tensor.new_ones, context.like, ()), mixed)
-            mixed = self._mixed()
-        used = {origin for origins in self._merged.values() for origin in origins}
-        pooled = in_order(set(self._bound) - used, set(self._merged) - set(mixed))
+        bound = set(self._bound)
+        mixed = in_order(axis for axis, origins in self._merged.items() if not set(origins) <= bound)
+        mixed = (self._cross(mixed),) if len(mixed) > 1 else mixed
+        pooled = tuple(axis for axis in self.axes() if axis not in mixed)
         total = None
         if self.scope.implicit:
             total = graph(math.prod, graph.pack([context.cells(self._bound), self._share or 1]))
         if not mixed:
             return Rows(self.variables, pooled, (), (), None, total)
-        origins = self._merged[mixed[0]]
-        outer = in_order(set(origins) - set(self._bound))
-        ids = context.combine([Index(origins[axis], mixed) for axis in outer], [axis.size for axis in outer])
-        return Rows(
-            self.variables, pooled, mixed, outer, graph(Segments, ids.rows, context.cells(outer)), total
-        )
+        outer = in_order(set(self._merged[mixed[0]]) - bound)
+        segments = graph(Segments, self._cells(mixed[0], outer), context.cells(outer))
+        return Rows(self.variables, pooled, mixed, outer, segments, total)
 
-    def _mixed(self) -> Axes:
-        return in_order(
-            axis for axis, origins in self._merged.items() if not set(origins) <= set(self._bound)
-        )
+    def _cross(self, axes: Axes) -> Axis:
+        return self.keep(self.graph(torch.Tensor.new_ones, self.context.like, ()), axes)
+
+    def _cells(self, axis: Axis, outer: Axes) -> Node | None:
+        indexes = [Index(self._merged[axis][origin], (axis,)) for origin in outer]
+        return self.context.combine(indexes, [origin.size for origin in outer]).rows

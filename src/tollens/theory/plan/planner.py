@@ -111,7 +111,7 @@ class Planner:
     def _results(self, group: Group) -> tuple[Node, Node, bool]:
         """The cost and the truth of a group's rules, and whether they lie along an axis."""
         (holds, fails), axes = Formulas(self.heads, group.rules, group.logic).field(group.shape, {})
-        if group.logic.reading == "log":
+        if group.logic.in_log_space:
             return self.graph(torch.neg, holds), self.graph(torch.exp, holds), bool(axes)
         return fails, holds, bool(axes)
 
@@ -157,9 +157,9 @@ class Planner:
         shaper = Shaper(context.vocabulary, logic)
         shape = (shaper.rule if leading(checked.formula)[0] else shaper.formula)(checked.formula)
         (holds, _), axes = Formulas(self.heads, [checked], logic).field(shape, variables)
-        if logic.reading == "log":
+        if logic.in_log_space:
             holds = graph(logspace.revealed, holds)
-        if log != (logic.reading == "log"):
+        if log != logic.in_log_space:
             holds = graph(_log if log else torch.exp, holds)
         whole = graph(Tensor.expand, context.aligned(holds, axes, wanted), context.sizes(wanted))
         return graph(torch.clone, whole, varies=True)

@@ -29,6 +29,7 @@ class Shape(NamedTuple):
     | "implies", "iff", "xor" | | two; "xor" may have more |
     | "count" | kind and k | one list, or any formulas |
     | "quantified" | `Scope` | the body |
+    | "exact" | the whole formula, and whether it is a rule | |
     """
 
     kind: str
@@ -81,9 +82,9 @@ def negation(shape: Shape) -> Shape:
     return shape.parts[0] if shape.kind == "not" else Shape("not", None, (shape,))
 
 
-def _conjuncts(formula: Formula) -> list[Formula]:
+def conjuncts(formula: Formula) -> list[Formula]:
     if isinstance(formula, tree.And):
-        return [conjunct for part in formula.parts for conjunct in _conjuncts(part)]
+        return [conjunct for part in formula.parts for conjunct in conjuncts(part)]
     return [] if formula is tree.TRUE or formula == tree.TRUE else [formula]
 
 
@@ -93,7 +94,7 @@ def leading(formula: Formula) -> tuple[tuple[Binder, ...], tuple[Formula, ...], 
     guards: list[Formula] = []
     while isinstance(formula, tree.Quantified) and formula.kind == "forall":
         binders += formula.binders
-        guards += _conjuncts(formula.guard)
+        guards += conjuncts(formula.guard)
         formula = formula.body
     return binders, tuple(guards), formula
 
@@ -112,11 +113,14 @@ class Shaper:
         self.arrow = logic.arrow
 
     def rule(self, formula: Formula) -> Shape:
+        if self.logic.reading == "exact":
+            return Shape("exact", (formula, True))
         binders, guards, body = leading(formula)
         return self._quantified(Scope("leading", None, binders, guards), body)
 
     def formula(self, node: Formula) -> Shape:
-        return self._gathered(self._shape(node))
+        exact = self.logic.reading == "exact"
+        return Shape("exact", (node, False)) if exact else self._gathered(self._shape(node))
 
     def _shape(self, node: Formula) -> Shape:
         """The shape, with conjunctions left open for more parts."""
@@ -142,7 +146,7 @@ class Shaper:
                 alike = all(s.kind == "literal" and s.detail[0] == shapes[0].detail[0] for s in shapes)
                 return Shape("count", (kind, k), (_listed(shapes),) if alike else shapes)
             case tree.Quantified(kind, k, binders, (guard, body)):
-                return self._quantified(Scope(kind, k, binders, tuple(_conjuncts(guard))), body)
+                return self._quantified(Scope(kind, k, binders, tuple(conjuncts(guard))), body)
             case tree.Truth(value):
                 return Shape("constant", value)
         return Shape("atom", node)

@@ -88,8 +88,9 @@ def _paired_keys(left: Sequence[Tensor], right: Sequence[Tensor]) -> Sequence[Te
     return keys.split([len(left[0]), len(right[0])])
 
 
-def _number(keys: Tensor) -> tuple[Tensor, Tensor]:
-    """For the distinct keys in order, where each first occurs; and for each key, its place among them."""
+def numbered(columns: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """For the distinct tuples, where each first occurs; and for each tuple, its place among them."""
+    keys = _keys(columns)
     distinct, places = keys.unique(return_inverse=True)
     rows = torch.arange(len(keys), device=keys.device)
     return torch.empty_like(distinct).scatter_reduce_(0, places, rows, "amin", include_self=False), places
@@ -97,7 +98,7 @@ def _number(keys: Tensor) -> tuple[Tensor, Tensor]:
 
 def first_occurrences(*columns: Tensor) -> Tensor:
     """The rows, in order, at which a tuple appears for the first time."""
-    return _number(_keys(columns))[0].sort().values
+    return numbered(columns)[0].sort().values
 
 
 class Union(NamedTuple):
@@ -113,7 +114,7 @@ def union(lists: Sequence[Sequence[Tensor]], shape: Sizes) -> Union:
     columns = [torch.cat(parts) if len(parts) > 1 else parts[0] for parts in zip(*lists, strict=True)]
     lengths = [len(tuples[0]) for tuples in lists]
     if len(columns) > 1 or shape[0] > 32 * len(columns[0]):
-        first, places = _number(_keys(columns))
+        first, places = numbered(columns)
         return Union(len(first), tuple(column[first] for column in columns), places.split(lengths))
     used = columns[0].new_zeros(shape[0]).index_fill_(0, columns[0], 1)  # no sort is needed
     rows = used.nonzero()[:, 0]

@@ -51,5 +51,5 @@ def warn_of_untrained(objective: Tensor, trained: Iterable[Tensor]) -> None:
         warnings.warn(
             f"{len(hidden)} tensors get gradients and are not trained; one has shape {hidden[0]}. "
             "Hand their modules to Theory(modules=[...]), or freeze them.",
-            stacklevel=5,
+            stacklevel=4,
         )
