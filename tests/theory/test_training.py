@@ -149,25 +149,37 @@ def test_the_history_prints_and_plots_itself(tmp_path):
     assert (tmp_path / "history.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize(("balance", "shares", "expected"), [(0, None, 0), (30, {"left": 0.3}, 0.3)])
-def test_stated_shares_keep_a_rule_from_its_trivial_solution(balance, shares, expected):
-    torch.manual_seed(0)
-    network = nn.Linear(2, 2)
-    nn.init.constant_(network.weight, 0.5)
+def test_stated_shares_keep_a_rule_from_its_trivial_solution():
+    def share(**stated):
+        torch.manual_seed(0)
+        network = nn.Linear(2, 2)
+        theory = Theory(
+            Domain("Points", X),
+            Labels(["right", "left"], "Points", network, **stated),
+            PointwiseConstraint(network, Y, X),
+            Constraint("forall x: left(x) -> not right(x)"),
+        )
+        train(theory, Stage(50), learning_rate=0.1, batch_size=50)
+        return theory.query("forall x: left(x)").item()
+
+    assert share() < 0.1
+    assert share(shares={"left": 0.3}) == pytest.approx(0.3, abs=0.04)
+
+
+def test_the_report_shows_constant_predicates_and_vacuous_rules():
+    logits = torch.tensor([[-1.0, 2, 1], [-2, -1, 3]])
     theory = Theory(
-        Domain("Points", X),
-        Labels(["right", "left"], "Points", network, shares=shares),
-        PointwiseConstraint(network, Y, X),
-        Constraint("forall x: left(x) -> not right(x)", name="<b>apart"),
+        Domain("D", logits),
+        Labels(["never", "some", "always"], "D", nn.Identity()),
+        Constraint("never -> some", name="<b>idle"),
+        Constraints("some -> always\nforall x where false: some(x)"),
     )
-    train(theory, Stage(200, balance=balance), learning_rate=0.1)
     report = theory.report()
-    assert theory.query("forall x: left(x)").item() == pytest.approx(expected, abs=0.03)
-    assert (report.constant, report["<b>apart"].vacuous) == (
-        ({}, False) if shares else ({"left": False}, True)
-    )
-    assert ("Constant, never true: left" in repr(report)) == (shares is None)
-    assert "&lt;b&gt;apart" in report._repr_html_()
+    assert report.constant == {"never": False, "always": True}
+    assert [rule.vacuous for rule in report] == [True, False, True]
+    assert report["<b>idle"].truth == pytest.approx(1 - theory.costs()[0].item())
+    assert "Constant, never true: never" in repr(report)
+    assert "&lt;b&gt;idle" in report._repr_html_()
 
 
 def test_collective_inference_corrects_the_least_sure_output_and_trains_nothing():

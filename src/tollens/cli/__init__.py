@@ -16,6 +16,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+@app.command()
+def demo() -> None:
+    """Train with rules, guarantee them and study a formula, on built-in data."""
+    from tollens.demo import demo
+
+    for text in demo():
+        print(text, flush=True)
+
+
 for group in (tables, formulas, studies):
     app.add_typer(group.app)
 

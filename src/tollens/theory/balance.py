@@ -58,8 +58,10 @@ def mean_shares(truths: Tensor) -> Tensor:
 def imbalance(shares: Tensor, band: Tensor, rows: int, size: int) -> Tensor:
     """The divergence of the shares in a batch of `rows` of `size` elements from the nearest in the band."""
     low, high = band
-    if rows < size:  # a batch's shares stray by chance
-        chance = (shares.detach() * (1 - shares.detach()) * (1 / max(rows, 1) - 1 / size)).sqrt()
+    if rows < size:  # a batch's shares stray by chance, which only a stated share is held against
+        chance = (shares.detach() * (1 - shares.detach()) * (1 / max(rows, 1) - 1 / size)).sqrt() * (
+            low < high
+        )
         low, high = low - chance, high + chance
     target = shares.detach().clamp(low, high).to(shares.dtype)
     both, targets = torch.stack([shares, 1 - shares]) + 1e-6, torch.stack([target, 1 - target]) + 1e-6
