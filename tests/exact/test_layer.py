@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given, settings
@@ -211,6 +212,15 @@ def test_comparisons_of_inputs_and_classes():
     assert layer.check(best, known).undecided[:, 0].tolist() == [False, False, True, False, False]
 
 
+def test_data_frames_are_read_by_name():
+    layer = RuleLayer('day > "2024-01-01" and rate <= 0.1 -> a\na -> b', ["a", "b"])
+    days = np.array(["2023-06-01", "2024-06-01"], "datetime64[ns]")
+    frame = pd.DataFrame({"b": [1, 0], "a": [0, 1], "day": days, "rate": np.float32(0.1)})
+    assert list(layer.check(frame, frame)) == [(1, "a -> b")]
+    for known in (frame, {"day": days, "rate": 0.1}):
+        assert layer.predict(-torch.ones(2, 2), known).tolist() == [[0, 0], [1, 1]]
+
+
 def test_a_contradiction_shows_a_minimal_clash():
     with pytest.raises(ContradictionError, match="line 4: b -> c") as caught:
         RuleLayer("a\nd or e\na -> b\nb -> c\n[never] not c\n[soft] not a\nc -> d")
@@ -235,6 +245,7 @@ def test_rows_with_no_valid_output_are_named():
         (lambda: RuleLayer("catt -> b", ["cat", "b"]).loss(torch.zeros(2)), "did you mean 'cat'"),
         (lambda: RuleLayer("catt -> b", ["cat", "b"], inputs=[]), "did you mean 'cat'"),
         (lambda: RuleLayer("u -> b", ["b"]).loss(torch.zeros(2, 1), {"u": [1]}), "1 values for 2 rows"),
+        (lambda: RuleLayer("cat -> b").loss(torch.zeros(1, 2), {"catt": [1]}), "did you mean 'cat'"),
         (lambda: RuleLayer("forall x: a(x)"), "bare names"),
         (lambda: RuleLayer('g = "fsh"', groups={"g": ["fish", "bird"]}), "did you mean 'fish'"),
         (lambda: RuleLayer([[1, 1]], ["a", "b"], groups={"g": ["a", "b"]}), "2 true labels"),

@@ -2,18 +2,21 @@
 
 import copy
 import os
+import sys
+from datetime import timedelta
 
 import numpy as np
 import pytest
 import torch
 from safetensors import safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 from torch import distributed, nn
 
 from tollens.boolean import Cnf
 from tollens.core.errors import InputError
 from tollens.exact import RuleLayer, knowledge
 
+LAYER = RuleLayer("a -> b")
 GROUPS = {"g": ["c", "d"]}
 LAYERS = {
     "text": lambda: RuleLayer('[one] u > 0 -> a xor b\na -> g = "c"', list("abcd"), groups=GROUPS),
@@ -46,16 +49,22 @@ def test_a_damaged_file_is_refused(tmp_path):
         RuleLayer.load(path)
 
 
-def test_distributed_data_parallel(tmp_path, monkeypatch):
-    """The layer inside a wrapped model: one gloo rank, on loopback."""
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if os.uname().sysname == "Darwin" else "lo")
-    model, x = nn.Sequential(nn.Linear(3, 2), RuleLayer("a -> b")), torch.randn(4, 3)
-    alone = copy.deepcopy(model)
-    distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
-    try:
-        for each in (nn.parallel.DistributedDataParallel(model), alone):
-            for _ in range(2):
-                each(x).sum().backward()
-    finally:
-        distributed.destroy_process_group()
-    torch.testing.assert_close(model[0].weight.grad, alone[0].weight.grad)
+def train_step(model, x):
+    """Both ways through the layer: its marginals as a module's output, and its loss."""
+    (model(x).mean() + LAYER.loss(model(x)).mean()).backward()
+
+
+def rank_step(rank, folder, model, x):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    distributed.init_process_group("gloo", f"file://{folder}/store", timedelta(seconds=60), 2, rank)
+    train_step(nn.parallel.DistributedDataParallel(model), x[rank::2])
+    save_file({"grad": model[0].weight.grad.numpy()}, folder / str(rank))
+    distributed.destroy_process_group()
+
+
+def test_two_ranks_equal_one_process(tmp_path):
+    model, x = nn.Sequential(nn.Linear(3, 2), LAYER), torch.randn(8, 3)
+    torch.multiprocessing.start_processes(rank_step, (tmp_path, model, x), 2, start_method="fork")
+    train_step(model, x)
+    for rank in "01":
+        np.testing.assert_allclose(load_file(tmp_path / rank)["grad"], model[0].weight.grad, atol=1e-6)

@@ -185,6 +185,15 @@ def test_check_lists_rows(run):
     assert (code, json.loads(out)["rules"][0]["rows"]) == (0, [3])
 
 
+@pytest.mark.parametrize("day", ["45292", "01/02/2024"])
+def test_check_guesses_no_date(run, day):
+    Path("t.csv").write_text(f"a,day\n1,{day}\n")
+    Path("r.rules").write_text('day < "2024-01-10"')
+    code, _, error = run("check", "t.csv", "--rules", "r.rules")
+    assert code == 2
+    assert f"row 2: '{day}' is not a date" in error
+
+
 def test_check_loads_no_torch_or_numba():
     code = "import sys, tollens.tables.checking; sys.exit('torch' in sys.modules or 'numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -40,13 +40,13 @@ def test_variants_read_alike(tmp_path, name):
 
 
 def test_rows_are_numbered_as_in_a_spreadsheet(tmp_path):
-    (tmp_path / "t.csv").write_text('Title\n\na,b\n1,"two\nlines"\n\n,\n3,4\n')
-    assert read_table(tmp_path / "t.csv").index.tolist() == [4, 7]
+    (tmp_path / "t.csv").write_text('Title\n\na,b\n1,"two\nlines"\n\n  \n,\n3,4\n')
+    assert read_table(tmp_path / "t.csv").index.tolist() == [4, 8]
 
 
 def test_a_stream_equals_the_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(table, "_BLOCK_BYTES", 64)
-    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"a,b\n" + b"1,2\n\n" * 100))
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"a,b\n" + b"1,2\n\n1,2\n \n" * 50))
     parts = list(stream_table(tmp_path / "t.csv.gz"))
     assert len(parts) > 3
     assert pd.concat(parts).index.tolist() == list(range(2, 202, 2))

@@ -130,9 +130,11 @@ def _layout(path: StrPath) -> Layout:
 def _text_parts(path: StrPath, verbatim: Collection[str], keep_empty: bool) -> Iterator[Part]:
     layout = _layout(path)
     schema = pa.schema([(name, pa.string()) for name in layout.names])
-    first = layout.header_row + 1
-    for batch in _batches(path, layout, keep_empty) if layout.has_rows else ():
-        rows = np.arange(first, first := first + len(batch))
+    first, skipped = layout.header_row + 1, list[int]()
+    for batch in _batches(path, layout, keep_empty, skipped) if layout.has_rows else ():
+        rows = np.arange(first, first + len(batch) + len(skipped))
+        rows = rows[~np.isin(rows, skipped)][: len(batch)]
+        first = int(rows.max(initial=first - 1)) + 1
         if not keep_empty and (empty := _empty_rows(batch)).any():
             batch, rows = batch.filter(~empty), rows[~empty]
         columns = [
@@ -144,11 +146,15 @@ def _text_parts(path: StrPath, verbatim: Collection[str], keep_empty: bool) -> I
         yield pa.RecordBatch.from_pylist([], schema), np.arange(0)
 
 
-def _batches(path: StrPath, layout: Layout, keep_empty: bool) -> Iterator[pa.RecordBatch]:
+def _batches(path: StrPath, layout: Layout, keep_empty: bool, skipped: list[int]) -> Iterator[pa.RecordBatch]:
+    """`skipped` receives the numbers of the short lines that hold only spaces and separators."""
     names = [str(place) for place in range(len(layout.names))]
     ragged = []
 
     def on_ragged(row: Any) -> str:
+        if not row.text.replace(layout.separator, "").strip():
+            skipped.append(row.number)
+            return "skip"
         ragged.append(row)
         return "error"
 

@@ -43,6 +43,10 @@ class Cells:
     def __init__(self, name: str, values: Any) -> None:
         self.name = name
         self.values: Any = values if hasattr(values, "dtype") else np.array(values, _list_type(values))
+        if self.values.dtype.kind == "m":
+            self.values = self.values / np.timedelta64(1, "D")
+        elif isinstance(self.values, np.ndarray) and self.values.dtype.kind == "M":
+            self.values = self.values.astype("datetime64[us]")  # finer ones turn into integers
         self.numeric = self.values.dtype.kind in "biuf"
 
     @staticmethod
@@ -74,13 +78,16 @@ class Cells:
         return self._spread(self._keys, "", object)
 
     @cached_property
+    def _plain(self) -> Floats | None:
+        return _plain_numbers(self.values)
+
+    @cached_property
     def numbers(self) -> Floats:
         """Each cell as a number, with true as 1 and a date as days since 1970; NaN if it is none of them."""
+        if self._plain is not None:
+            return self._plain
         if not self.numeric:
-            plain = _plain_numbers(self.values)
-            return (
-                self._spread([_number(key) for key in self._keys], np.nan, float) if plain is None else plain
-            )
+            return self._spread([_number(key) for key in self._keys], np.nan, float)
         if isinstance(self.values, np.ndarray) or isinstance(self.values.dtype, np.dtype):
             return np.asarray(self.values, np.float64)
         return self.values.to_numpy(np.float64, na_value=np.nan)
@@ -101,7 +108,20 @@ class Cells:
     def magnitudes(self) -> Floats:
         """`numbers`, if every cell that is not missing has one."""
         if self.words.any():
-            self.refuse(self.words, "a number or a date (write dates as 2024-12-31)")
+            self.refuse(self.words, "a plain number, such as 1234.5, or a date, such as 2024-12-31")
+        return self.numbers
+
+    @cached_property
+    def dates(self) -> Flags:
+        """Which cells hold a date."""
+        if self.numeric or self._plain is not None:
+            return np.zeros(len(self), bool)
+        return self._spread([bool(_DATE.match(key)) for key in self._keys], False, bool) & ~self.words
+
+    def days(self) -> Floats:
+        """`numbers`, if every cell that is not missing is a date. A serial number is not one."""
+        if (wrong := ~self.dates & ~self.missing).any():
+            self.refuse(wrong, "a date (write dates as 2024-12-31)")
         return self.numbers
 
     @cached_property
@@ -152,7 +172,9 @@ def _plain_numbers(values: Any) -> Floats | None:
     import pyarrow as pa
 
     try:
-        numbers = pa.array(values.array).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        cells = pa.array(values.array)
+        cells[:64].cast(pa.float64())  # a cast that fails is slow, so a column of words fails early
+        numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
     return None if np.isinf(numbers).any() else numbers

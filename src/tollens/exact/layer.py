@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tollens.core.errors import InputError, LimitError, suggest
+from tollens.core.errors import InputError, LimitError
 from tollens.core.files import StrPath
 from tollens.core.table_cells import Cells
+from tollens.exact.arguments import given_columns, label_truths
 from tollens.exact.engine import Engine, impossible, widest
 from tollens.exact.errors import NoValidOutputError, some
 from tollens.exact.kernels import BEST, MARGINALS
@@ -99,7 +100,8 @@ class RuleLayer(nn.Module):
         scores, known = self._prepared(logits, given)
         if tuple(np.shape(y)) != logits.shape:
             raise InputError(f"y has the shape {tuple(np.shape(y))}, and the logits {tuple(logits.shape)}")
-        observed, engine, dtype = self._observed(y, known), self._circuit(), widest(logits.device)
+        observed = self._observed(label_truths(y, self.labels), known)
+        engine, dtype = self._circuit(), widest(logits.device)
         joint = engine.cost(scores, observed, dtype)
         self._refuse(impossible(-joint.detach()), observed, "labels")
         return (joint - engine.cost(scores, known, dtype)).to(_result_type(logits)).reshape(logits.shape[:-1])
@@ -145,12 +147,13 @@ class RuleLayer(nn.Module):
 
     def check(self, y: Any, given: Given = None) -> Verdicts:
         """Which rows of `y` break which rules. A rule that needs a missing value is undecided."""
-        labels = self._label_truths(y)
+        labels = label_truths(y, self.labels)
         return self._knowledge.verdicts(labels, self._columns(given, len(labels)))
 
     def feasible(self, y: Any, given: Given | Evidence = None) -> np.ndarray:
         """Which rows of `y` have a valid way to fill in their unknown labels."""
-        observed = self._observed(y, self._known(given, len(self._label_truths(y))))
+        labels = label_truths(y, self.labels)
+        observed = self._observed(labels, self._known(given, len(labels)))
         if self._engine is None:
             return extendable(self._knowledge.formula, observed)
         scores = torch.zeros(len(observed), len(self.labels), dtype=torch.float64)
@@ -158,16 +161,16 @@ class RuleLayer(nn.Module):
 
     def clash(self, y: Any, given: Given | Evidence = None) -> list[str]:
         """For one row that is not `feasible`, a minimal set of rules that it cannot meet."""
-        return self._knowledge.clash(self._observed(y, self._known(given, 1))[0])
+        return self._knowledge.clash(self._observed(label_truths(y, self.labels), self._known(given, 1))[0])
 
     def evidence(self, given: Given, rows: int) -> Evidence:
         """Work out the rules' conditions on some rows' inputs."""
         columns = self._columns(given, rows)
         known = self._or_unknown(None, rows)
         known[:, len(self.labels) :] = self._knowledge.conditions(columns, rows)
-        for name, column in self._knowledge.outputs.columns.items():
-            if name in columns:
-                known[:, column] = truths_of(columns[name].truths())
+        for name, cells in columns.items():
+            if (place := self._knowledge.outputs.columns.get(name)) is not None:
+                known[:, place] = truths_of(cells.truths())
         return Evidence(known)
 
     def save(self, path: StrPath) -> None:
@@ -227,37 +230,10 @@ class RuleLayer(nn.Module):
         return np.zeros((rows, self._knowledge.variables), np.int8) if known is None else known
 
     def _columns(self, given: Given, rows: int) -> dict[str, Cells]:
-        given = {} if given is None else given
-        for name in self.inputs:
-            if name not in given:
-                hint = suggest(name, [*self.labels, *map(str, given)])
-                raise InputError(f"the rules use {name!r}, which is not a label and not in given={hint}")
-        columns = {}
-        for name in given:
-            if name not in self.inputs and name not in self._knowledge.outputs.columns:
-                continue
-            values = _on_host(given[name])
-            cells = Cells(name, values if np.ndim(values) == 1 else np.ravel(values))
-            if len(cells) != rows and np.ndim(values):
-                raise InputError(f"given[{name!r}] has {len(cells)} values for {rows} rows")
-            columns[name] = cells
-        return columns
+        return given_columns({} if given is None else given, rows, self.inputs, self._knowledge.outputs)
 
-    def _label_truths(self, y: Any) -> Truths:
-        values = np.asarray(_on_host(y), np.float32)
-        if values.shape[-1:] != (len(self.labels),):
-            raise InputError(f"y has the shape (batch, {len(self.labels)}), not {values.shape}")
-        values = values.reshape(-1, len(self.labels))
-        truths = truths_of(values)
-        if not truths.all():
-            for row, column in np.argwhere((truths == UNKNOWN) & (values != -1) & ~np.isnan(values))[:1]:
-                place = f"row {row} has {values[row, column]:g} for {self.labels[column]!r}"
-                raise InputError(f"labels are 0, 1, or NaN where unknown, but {place}")
-        return truths
-
-    def _observed(self, y: Any, known: Truths | None) -> Truths:
+    def _observed(self, labels: Truths, known: Truths | None) -> Truths:
         """What is known of each row's variables, with its labels."""
-        labels = self._label_truths(y)
         if known is None:
             return labels
         observed, fixed = known.copy(), known[:, : len(self.labels)]
@@ -286,10 +262,3 @@ class RuleLayer(nn.Module):
 def _result_type(logits: Tensor) -> torch.dtype:
     """At least single precision, also under autocast."""
     return torch.float64 if logits.dtype == torch.float64 else torch.float32
-
-
-def _on_host(values: Any) -> Any:
-    if not isinstance(values, Tensor):
-        return values
-    values = values.detach().cpu()
-    return (values.float() if values.dtype == torch.bfloat16 else values).numpy()

@@ -118,7 +118,10 @@ class Evaluator:
                 cells = self._cells(term)
                 return reduce(np.maximum, (_compare("=", cells, self._cells(other)) for other in options))
             case tree.Compare(symbol, (first, second)):
-                return _compare(symbol, self._cells(first), self._cells(second))
+                sides = self._cells(first), self._cells(second)
+                if symbol in _ORDERS and not any(isinstance(t, tree.Arithmetic) for t in (first, second)):
+                    _match_dates(*sides)
+                return _compare(symbol, *sides)
         raise InputError(f"{show(formula)!r} is not a row rule")
 
     def _cells(self, term: Term) -> Cells:
@@ -143,6 +146,13 @@ def _count(kind: str, k: int, parts: list[Truths]) -> Truths:
     low, high = (0 if kind == "atmost" else k), (len(parts) if kind == "atleast" else k)
     surely, never = (low <= fewest) & (most <= high), (most < low) | (high < fewest)
     return np.asarray(surely, np.int8) - np.asarray(never, np.int8)
+
+
+def _match_dates(left: Cells, right: Cells) -> None:
+    """Only a date comes before or after a date."""
+    for one, other in ((left, right), (right, left)):
+        if one.dates.any():
+            other.days()
 
 
 def _compare(symbol: str, left: Cells, right: Cells) -> Truths:

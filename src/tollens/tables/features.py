@@ -46,7 +46,7 @@ class Feature:
             chosen = np.array([places.get(category_of(value), -1) for value in (*values, "")])[codes]
             out[chosen[chosen >= 0], chosen >= 0] = 1
             return
-        numbers = cells.truths() if self.kind == "boolean" else cells.magnitudes()
+        numbers = {"boolean": cells.truths, "date": cells.days, "number": cells.magnitudes}[self.kind]()
         standard = np.nan_to_num(((numbers - self.centre) / self.scale).clip(-1e6, 1e6))
         out[0] = standard / np.sqrt(1 + (standard / _CLIP) ** 2)
         out[1:] = cells.missing
@@ -74,8 +74,7 @@ def infer_feature(cells: Cells, categorical: bool) -> Feature:
         return Feature(cells.name, "boolean", float(known.mean()), 0.5, gaps)
     low, high = np.quantile(known, (0.005, 0.995))
     usual = known.clip(low, high) if low < high else known
-    first = str(cells.values.iloc[int(np.argmin(cells.missing))])
-    kind = "date" if re.match(r"\s*\d{4}[-/]\d", first) else "number"
+    kind = "date" if cells.dates.any() else "number"
     return Feature(cells.name, kind, float(usual.mean()), float(usual.std()) or 1.0, gaps)
 
 

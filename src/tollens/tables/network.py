@@ -21,12 +21,11 @@ class Shape(NamedTuple):
     dropout: float
 
 
-SHAPES = (
-    Shape("wide", (512,), 0.15, 0.6),
-    Shape("deep", (256, 256, 256), 0.15, 0.5),
-    Shape("light dropout", (256, 256), 0.05, 0.2),
-    Shape("no dropout", (256, 256), 0.0, 0.0),
-)
+WIDE = Shape("wide", (512,), 0.15, 0.6)
+DEEP = Shape("deep", (256, 256, 256), 0.15, 0.5)
+LIGHT = Shape("light dropout", (256, 256), 0.05, 0.2)
+HEAVY = Shape("heavy dropout", (384, 384), 0.3, 0.55)
+BARE = Shape("no dropout", (256, 256), 0.0, 0.0)
 
 
 def initial_weights(shape: Shape, inputs: int, biases: Tensor, generator: Generator) -> Weights:

@@ -10,7 +10,18 @@ import numpy as np
 import torch
 from torch.optim.adamw import adamw
 
-from tollens.tables.network import SHAPES, Shape, Weights, forward, initial_weights, mean_logits
+from tollens.tables.network import (
+    BARE,
+    DEEP,
+    HEAVY,
+    LIGHT,
+    WIDE,
+    Shape,
+    Weights,
+    forward,
+    initial_weights,
+    mean_logits,
+)
 from tollens.tables.objective import Objective
 
 _RATE, _DECAY = 2e-3, 0.2
@@ -50,7 +61,7 @@ class _AdamW:
         for part, decay in ((slice(0, None, 2), _DECAY), (slice(1, None, 2), 0.0)):
             means, squares = (moments[part] for moments in self._moments)
             contiguous = [gradient.contiguous() for gradient in gradients[part]]
-            state = self._weights[part], contiguous, means, squares, [], self._steps[part]
+            state: tuple[Any, ...] = self._weights[part], contiguous, means, squares, [], self._steps[part]
             adamw(*state, fused=True, lr=_RATE, weight_decay=decay, **_ADAM)
 
 
@@ -76,11 +87,11 @@ class Trainer:
         """Every network tried, and those whose mean does best, the best one first."""
         if not len(self._held_out):
             later = _BLIND_STEPS // 4 if len(self._objective.unlabelled) else 0
-            run = self.repeat(Run(SHAPES[2], [], _BLIND_STEPS, later), 1.0)
+            run = self.repeat(Run(LIGHT, [], _BLIND_STEPS, later), 1.0)
             return [run], [run]
-        runs = [self.first_stage(shape) for shape in SHAPES[:-1]]
-        if min(runs, key=lambda run: run.error) is runs[-1]:  # less dropout helped, so none may help more
-            runs.append(self.first_stage(SHAPES[-1]))
+        runs = [self.first_stage(shape) for shape in (WIDE, DEEP, LIGHT)]
+        wants_less = min(runs, key=lambda run: run.error).shape == LIGHT
+        runs.append(self.first_stage(BARE if wants_less else HEAVY))
         runs.sort(key=lambda run: run.error)
         teams = [[runs[0], *others] for size in range(3) for others in combinations(runs[1:], size)]
         team = min(teams, key=lambda team: self.error([run.weights for run in team]))
