@@ -11,6 +11,7 @@ import numpy as np
 from tollens.boolean.circuit import Circuit
 from tollens.boolean.cnf import Cnf, Ints, Rows
 from tollens.boolean.compiler import compiling
+from tollens.boolean.gates import with_short_clauses
 from tollens.boolean.limits import GiveUp, Limits
 from tollens.boolean.ordering import best_decomposition, decompose, structure_of
 from tollens.boolean.racing import Steps, after, finish, for_a_while, metered, racing, weighed
@@ -132,15 +133,13 @@ def compile_cnf(
     `LimitError` past `max_items` items, `max_work` steps of work (roughly 200 million a second) or `timeout`
     seconds; only the last depends on the machine.
     """
-    limits, every = Limits(timeout), np.arange(1, formula.width + 1)
+    limits, whole = Limits(timeout), with_short_clauses(formula.project(None))
 
     def attempt(order: str, items: int) -> Steps[Circuit]:
         tree = (
-            (yield from decompose((yield from structure_of(formula)), tallness=2))
-            if order == "tree"
-            else None
+            (yield from decompose((yield from structure_of(whole)), tallness=2)) if order == "tree" else None
         )
-        return (yield from compiling(formula, every, limits, tree.depths if tree else None, items))
+        return (yield from compiling(whole, whole.shown, limits, tree.depths if tree else None, items))
 
     orders = ["tree", "plain"]
     race = racing({order: attempt(order, max_items) for order in orders})

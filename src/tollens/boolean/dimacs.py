@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from importlib import import_module
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from tollens.boolean.cnf import MAX_LITERALS, MAX_VARIABLES, Cnf, Ints
-from tollens.boolean.gates import Gates
+from tollens.boolean.gates import Gates, without_constants
 from tollens.boolean.scanner import scan
 from tollens.core.errors import InputError
 from tollens.core.files import StrPath, atomic_path
@@ -120,7 +121,7 @@ class _Reader:
         if not self.xors:
             return formula
         gates = Gates(variables)
-        return gates.attach(formula, [clause for xor in self.xors for clause in gates.odd(xor)])
+        return gates.attach(formula, without_constants(chain.from_iterable(map(gates.odd, self.xors))))
 
     def _checked(self, starts: Ints, literals: int, promised: int) -> Ints:
         """The clauses' bounds, if their number is the header's. A file cut short must not pass."""

@@ -11,11 +11,34 @@ from tollens.core.errors import LimitError
 # Constants that negate as literals do, and never reach a clause.
 TRUE = 1 << 40
 FALSE = -TRUE
+_LONGEST = 300
 
 
 def without_constants(clauses: Iterable[list[int]]) -> list[list[int]]:
     """The clauses that TRUE does not satisfy, without FALSE."""
     return [[literal for literal in clause if literal != FALSE] for clause in clauses if TRUE not in clause]
+
+
+def with_short_clauses(formula: Cnf) -> Cnf:
+    """The formula for a search, with each very long clause of shown variables as a tree of OR gates.
+
+    Counts stay the same. Deciding a long clause's variables one by one would take quadratic time and space.
+    """
+    is_long = np.diff(formula.starts) > _LONGEST
+    if not is_long.any():
+        return formula
+    gates, shown, clauses = Gates(formula.width), set(formula.shown.tolist()), []
+    for clause in formula.select(is_long):
+        if shown.issuperset(map(abs, clause)):
+            while len(clause) > 3:
+                clause = [gates.any_of(clause[i : i + 3]) for i in range(0, len(clause), 3)]
+        clauses.append(clause)
+    short = gates.attach(formula.select(~is_long), without_constants(clauses)).replace(
+        weights=formula.weights
+    )
+    if formula.projection is None:
+        return short
+    return short.replace(projection=np.r_[formula.projection, formula.width + 1 : short.width + 1])
 
 
 class Gates:

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from tollens.boolean.cnf import Cnf, Rows
+from tollens.boolean.cnf import Cnf, Ints, Rows
 from tollens.boolean.limits import GiveUp, Limits
 from tollens.boolean.ordering import structure_of
 from tollens.boolean.racing import Steps, for_a_while, metered, racing, weighed
@@ -30,7 +30,8 @@ def rejecting(formula: Cnf, request: Request, limits: Limits) -> Steps[Rows]:
 
     def learned() -> Steps[Rows]:
         given = (yield from independent_support(formula)) if formula.projection is None else formula.shown
-        return (yield from _rejecting(Learned(formula, given, request.rng, limits), request, formula.width))
+        steps = _rejecting(Learned(formula, given, request.rng, limits), request, formula.width)
+        return (yield from weighed(16 if _looks_sparse(formula, given) else 1, steps))
 
     if formula.projection is not None:
         return (yield from learned())
@@ -41,6 +42,12 @@ def rejecting(formula: Cnf, request: Request, limits: Limits) -> Steps[Rows]:
     if structure.values > 2:  # random assignments to one-hot groups are hopeless
         return (yield from narrowed)
     return (yield from racing({"learned": learned(), "narrowed": narrowed}))[1]
+
+
+def _looks_sparse(formula: Cnf, given: Ints) -> bool:
+    """Whether nearly all variables are given, and independent clauses would let almost no row pass."""
+    bits = -np.log2(1 - np.exp2(-np.diff(formula.starts).clip(1))).sum()
+    return bool(len(given) > 0.8 * formula.width and bits > 40)
 
 
 def _rejecting(relaxation: Relaxation, request: Request, width: int) -> Steps[Rows]:

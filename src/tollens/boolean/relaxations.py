@@ -122,11 +122,13 @@ class Narrowed:
         self._states = 1 << 7
 
     def tighten(self) -> Steps[bool]:
+        if not self._kept and not (yield from self._fits(self._dropped[:-_MOST_DROPPED], _MOST_STATES)):
+            self._states = _MOST_STATES
         while True:
             self._states *= max(self._structure.values, 4)
             if self._states > _MOST_STATES:
                 raise GiveUp("no relaxation of the formula is both narrow and tight")
-            if (yield from self._keep_more(int(math.log(self._states, self._structure.values)))):
+            if (yield from self._keep_more()):
                 break
         dropped = set(self._dropped)
         is_dropped = np.array([scope in dropped for scope in self._structure.scopes], bool)
@@ -149,12 +151,12 @@ class Narrowed:
         rows = self.candidates.ranking.models(inner[passed], seeds[passed])
         return self._symmetry.spread(rows, classes[passed]) if self._symmetry else rows
 
-    def _keep_more(self, width: int) -> Steps[bool]:
+    def _keep_more(self) -> Steps[bool]:
         """Try the dropped constraints in runs that grow while they fit. False if too many do not."""
         waiting, misfits, run = self._dropped, list[Scope](), len(self._dropped) // 2 + 1
         while waiting and len(misfits) <= _MOST_DROPPED:
             trial = self._kept + waiting[:run]
-            if (yield from decompose(self._structure._replace(scopes=trial), widest=width)).width <= width:
+            if (yield from self._fits(trial, self._states)):
                 self._kept, waiting, run = trial, waiting[run:], 2 * run
             elif run > 1:
                 run //= 2
@@ -162,6 +164,10 @@ class Narrowed:
                 misfits.append(waiting.pop(0))
         self._dropped = misfits + waiting
         return len(self._dropped) <= _MOST_DROPPED
+
+    def _fits(self, scopes: list[Scope], states: int) -> Steps[bool]:
+        width = int(math.log(states, self._structure.values))
+        return (yield from decompose(self._structure._replace(scopes=scopes), widest=width)).width <= width
 
 
 def _knit(scope: Scope, near: Neighbours) -> float:

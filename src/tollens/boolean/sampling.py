@@ -12,6 +12,7 @@ from tollens.boolean import unigen
 from tollens.boolean.cnf import Cnf, Ints, Rows
 from tollens.boolean.compiled import Numbered, numbering
 from tollens.boolean.extension import Extender
+from tollens.boolean.gates import with_short_clauses
 from tollens.boolean.library import guessing, listing
 from tollens.boolean.limits import DEFAULT_MEMORY, DEFAULT_TIMEOUT, GiveUp, Limits
 from tollens.boolean.racing import Steps, after, finish, for_a_while, racing, weighed
@@ -54,7 +55,7 @@ def count(
     formula, limits = _weighed_as_asked(formula, weighted), Limits(timeout, memory)
 
     def compiled() -> Steps[int | Fraction]:
-        models = yield from numbering(formula, limits)
+        models = yield from numbering(with_short_clauses(formula), limits)
         return Fraction(models.total, models.ranking.scale) if weighted else models.total
 
     def listed() -> Steps[int | Fraction]:
@@ -166,6 +167,7 @@ def _listed(formula: Cnf, request: Request, most: int, limits: Limits) -> Steps[
 
 
 def _compiled(formula: Cnf, request: Request, limits: Limits) -> Steps[_Drawn]:
+    formula = with_short_clauses(formula)
     models = yield from numbering(formula, limits)
     if (
         formula.weights
