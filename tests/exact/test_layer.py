@@ -106,6 +106,7 @@ def test_every_method_agrees_with_enumeration(rules, values, grouped, scale):
     weights = log_weights(logits, models, grouped)
     loss, expected = layer.loss(logits, given=known), -weights.logsumexp(1)
     torch.testing.assert_close(loss, expected, atol=1e-11, rtol=1e-11)
+    assert (loss >= 0).all()
     slopes = [torch.autograd.grad(value.sum(), logits)[0] for value in (loss, expected)]
     torch.testing.assert_close(*slopes, atol=1e-10, rtol=1e-10)
     for scores in (logits, logits.detach()):

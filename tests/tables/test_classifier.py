@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 from tests.tables.conftest import RULES, claims
-from tollens import InputError, RuleClassifier, RuleLayer
-from tollens.tables import decoder, zoo_comparison
+from tollens import InputError, LimitError, RuleClassifier, RuleLayer
+from tollens.tables import decoder, preparation, zoo_comparison
 
 INPUTS, TARGETS = ["amount", "limit", "region", "report"], ["review", "fast", "tier"]
 TRAIN, TEST = claims(300, 0), claims(200, 1).set_axis(range(1000, 1200))
@@ -82,7 +82,7 @@ def test_a_row_with_no_valid_output_is_missing():
         ("tier -> fast", {}, "'tier' is a category"),
         ("fast\nnot fast", {}, "contradict"),
         ("", {"amount": ["ten", *range(299)]}, "column 'amount', row 0: 'ten'"),
-        ("", {"amount": [f"${n}" for n in range(300)]}, "is not a number"),
+        ("", {"amount": [f"${n}" for n in range(300)]}, "is not a plain number"),
         ("", {"review": ["yse", "yes", "no"] + ["no"] * 297}, "'yse' is not a truth value"),
     ],
 )
@@ -90,6 +90,12 @@ def test_mistakes_are_named(rules, change, message):
     frame = TRAIN.assign(**change)
     with pytest.raises(InputError, match=message):
         RuleClassifier(rules).fit(frame[INPUTS], frame[TARGETS])
+
+
+def test_a_table_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(preparation, "MAX_VALUES", 1000)
+    with pytest.raises(LimitError, match="the limit is 1,000"):
+        RuleClassifier().fit(TRAIN[INPUTS], TRAIN[TARGETS])
 
 
 def test_rules_help_on_the_zoo():

@@ -76,7 +76,10 @@ def test_impossible_and_undecided_rows(here, run):
     ("text", "message"),
     [
         ("amont,limit,region,report\n1,2,x,\n", "no column 'amount'; did you mean 'amont'"),
-        ("amount,limit,region,report\n1,2,x,\nten,2,x,\n", "column 'amount', row 3: 'ten' is not a number"),
+        (
+            "amount,limit,region,report\n1,2,x,\nten,2,x,\n",
+            "column 'amount', row 3: 'ten' is not a plain number",
+        ),
     ],
 )
 def test_a_failed_predict_keeps_the_old_output(here, run, text, message):

@@ -40,14 +40,16 @@ def read_table(path: StrPath, *, verbatim: Collection[str] = ()) -> pd.DataFrame
 
 
 def stream_table(
-    path: StrPath, *, verbatim: Collection[str] = (), keep_empty: bool = False
+    path: StrPath, *, verbatim: Collection[str] = (), keep_empty: bool = False, most_rows: int = 1 << 18
 ) -> Iterator[pd.DataFrame]:
     """The table in at least one part, each of a few megabytes.
 
     Decimal commas and thousands separators become plain numbers, except in the `verbatim` columns.
     `keep_empty` keeps rows of empty cells; lines with nothing on them are then skipped, and not numbered.
     """
-    return (_frame(batch, rows) for batch, rows in _parts(path, verbatim, keep_empty))
+    for batch, rows in _parts(path, verbatim, keep_empty):
+        for first in range(0, max(1, len(rows)), most_rows):
+            yield _frame(batch.slice(first, most_rows), rows[first : first + most_rows])
 
 
 def column_names(path: StrPath) -> list[str]:

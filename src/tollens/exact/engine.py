@@ -41,7 +41,7 @@ class Engine:
         """Minus the log of the total weight of the models that agree with `known`, differentiably."""
         if scores.requires_grad and torch.is_grad_enabled():
             return _Cost.apply(scores, self, known, dtype)
-        return self.sweep(scores, known, TOTAL)[0].neg().to(dtype)
+        return _negated(self.sweep(scores, known, TOTAL)[0], dtype)
 
     def sweep(self, scores: Tensor, known: Truths | None, mode: int) -> tuple[Tensor, Tensor]:
         """See `kernels.sweep`. The results are differentiable if the scores are."""
@@ -69,6 +69,11 @@ class Engine:
         return torch.cat(totals), torch.cat(results)
 
 
+def _negated(totals: Tensor, dtype: torch.dtype) -> Tensor:
+    """Rounding can put the log of a certainty a little above 0."""
+    return totals.clamp(max=0).abs_().to(dtype)
+
+
 class _Cost(torch.autograd.Function):
     """One sweep gives the value and the gradient, so the backward pass is one product."""
 
@@ -77,7 +82,7 @@ class _Cost(torch.autograd.Function):
         totals, slopes = engine.sweep(scores, known, SLOPES)
         ctx.save_for_backward(scores, slopes.to(scores.dtype))
         ctx.engine, ctx.known = engine, known
-        return totals.neg().to(dtype)
+        return _negated(totals, dtype)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:

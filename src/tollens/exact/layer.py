@@ -104,7 +104,9 @@ class RuleLayer(nn.Module):
         engine, dtype = self._circuit(), widest(logits.device)
         joint = engine.cost(scores, observed, dtype)
         self._refuse(impossible(-joint.detach()), observed, "labels")
-        return (joint - engine.cost(scores, known, dtype)).to(_result_type(logits)).reshape(logits.shape[:-1])
+        nll = joint - engine.cost(scores, known, dtype)
+        nll = nll - nll.detach().clamp(max=0)  # never below 0 by rounding
+        return nll.to(_result_type(logits)).reshape(logits.shape[:-1])
 
     def marginals(self, logits: Tensor, given: Given | Evidence = None) -> Tensor:
         """P(each label | the rules hold). Thresholding these can break rules: use `predict` to decide."""

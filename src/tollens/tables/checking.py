@@ -13,7 +13,7 @@ from tollens.core.errors import InputError
 from tollens.core.files import StrPath
 from tollens.core.table import column_names, stream_table
 from tollens.core.table_writer import table_writer
-from tollens.exact.truth import Evaluator, refuse_unknown_names
+from tollens.exact.truth import Evaluator, each_rule, names_in, refuse_unknown_names
 from tollens.exact.verdicts import Verdicts
 from tollens.syntax import Rule, parse_rules
 from tollens.tables.columns import Columns, Names
@@ -115,13 +115,12 @@ def check_file(
     with about(table), ExitStack() as stack:
         copied = header.matching(ids, "--id")
         write = None if output is None else stack.enter_context(table_writer(output))
-        step = max(1, _VERDICTS_AT_ONCE // len(parsed))
-        for whole in stream_table(table):
-            for frame in (whole.iloc[start : start + step] for start in range(0, max(1, len(whole)), step)):
-                verdicts = Evaluator(Columns(frame), len(frame)).verdicts(parsed)
-                findings.add(verdicts, frame.index.to_numpy())
-                if write:
-                    write(_listed(verdicts, parsed, frame, copied))
+        unread = set(header.all).difference(*each_rule(parsed, names_in))
+        for frame in stream_table(table, verbatim=unread, most_rows=1 + _VERDICTS_AT_ONCE // len(parsed)):
+            verdicts = Evaluator(Columns(frame), len(frame)).verdicts(parsed)
+            findings.add(verdicts, frame.index.to_numpy())
+            if write:
+                write(_listed(verdicts, parsed, frame, copied))
     return findings
 
 

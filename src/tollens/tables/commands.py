@@ -17,11 +17,14 @@ from tollens.report import render_page
 from tollens.syntax import Rule, parse_rules
 from tollens.tables.checking import about, refuse_replacing
 from tollens.tables.columns import Columns, Names
+from tollens.tables.features import width_of
 from tollens.tables.fitting import Outcome, fit
 from tollens.tables.folder import check_free, load_model, model_files, save_model
 from tollens.tables.model import IMPOSSIBLE, OK, UNDECIDED, Model
 from tollens.tables.preparation import prepare
 from tollens.tables.report import blocks, type_lines
+
+_VALUES_AT_ONCE = 1 << 24
 
 
 def fit_file(
@@ -55,7 +58,7 @@ def fit_file(
         inputs = [name for name in header.all if name not in others]
         outputs = [name for name in outputs if name not in set(ignored)] if ignored else outputs
         as_classes = set(Names([*header.all, *outputs]).matching(categorical, "--categorical"))
-        frame = read_table(table)
+        frame = read_table(table, verbatim={*copied, *ignored}.difference(*each_rule(parsed, names_in)))
         frame = frame.reindex(columns=list(dict.fromkeys([*header.all, *outputs])))
         problem = prepare(frame, inputs, outputs, parsed, as_classes, on_violation)
     for line in type_lines(problem):
@@ -90,9 +93,10 @@ def predict_file(
     counts: Counter[str] = Counter()
     with about(table), table_writer(output) as write, progress("Predicting", None) as advance:
         copied = _copied(fitted, header, ids)
-        needed = {header.find(name) for name in fitted.needs}
+        unread = set(header.all).difference(map(header.find, fitted.needs))
+        step = 1 + _VALUES_AT_ONCE // (width_of(fitted.features) + len(fitted.targets.labels))
         # With no id, only its place ties a prediction to its row, so a row of empty cells keeps its place.
-        for frame in stream_table(table, verbatim=set(copied) - needed, keep_empty=not copied):
+        for frame in stream_table(table, verbatim=unread, keep_empty=not copied, most_rows=step):
             result = fitted.table(Columns(frame), copied)
             for entry in pc.value_counts(result.columns[-1]).to_pylist():
                 counts[entry["values"].partition(":")[0]] += entry["counts"]

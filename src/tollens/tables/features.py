@@ -98,9 +98,14 @@ def _is_text(cells: Cells) -> bool:
     return True
 
 
+def width_of(features: tuple[Feature, ...]) -> int:
+    """The size of the network's input. It is one zero if there is nothing to encode."""
+    return max(1, sum(feature.width for feature in features))
+
+
 def encode(features: tuple[Feature, ...], columns: Columns) -> np.ndarray:
-    """The network's input, shaped (rows, values). It has a column of zeros if there is nothing to encode."""
-    table = np.zeros((max(1, sum(feature.width for feature in features)), len(columns.frame)), np.float32)
+    """The network's input, shaped (rows, values)."""
+    table = np.zeros((width_of(features), len(columns.frame)), np.float32)
     start = 0
     for feature in features:
         if feature.width:

@@ -15,7 +15,7 @@ from tollens.core.errors import InputError
 from tollens.core.files import StrPath, read_text
 from tollens.exact import RuleLayer
 from tollens.tables.decoder import Decoder
-from tollens.tables.features import Feature
+from tollens.tables.features import Feature, width_of
 from tollens.tables.model import Model
 from tollens.tables.targets import Target, Targets
 
@@ -129,9 +129,6 @@ def _read(index: dict[str, Any], folder: Path) -> Model:
         tuple(index["ids"]),
     )
     widths = {weights[0].shape[1] for weights in model.networks}
-    if (
-        widths != {max(1, sum(f.width for f in model.features))}
-        or tuple(model.targets.labels) != model.decoder.layer.labels
-    ):
+    if widths != {width_of(model.features)} or tuple(model.targets.labels) != model.decoder.layer.labels:
         raise ValueError(f"the columns in {INDEX} do not fit the weights")
     return model

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Generator, Tensor
-from torch.nn.functional import linear
+from torch.nn.functional import hardshrink, linear
 
 # A network is its weights and biases in turn. Plain tensors need no global seed, and save as they are.
 Weights = list[Tensor]
@@ -49,6 +49,8 @@ def forward(
         if shape and (rate := shape.dropout if layer else shape.input_dropout):
             x = x * torch.rand(x.shape, dtype=x.dtype, generator=generator).ge_(rate).div_(1 - rate)
         x = linear(x, weights[layer], weights[layer + 1])
+    if x.requires_grad:  # exact gradients get so small that products with them slow some processors
+        x.register_hook(lambda gradient: hardshrink(gradient, 1e-20))
     return x
 
 

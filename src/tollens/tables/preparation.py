@@ -8,7 +8,7 @@ from typing import Any, final
 
 import numpy as np
 
-from tollens.core.errors import InputError
+from tollens.core.errors import InputError, LimitError
 from tollens.core.table_cells import Cells, key_of
 from tollens.exact import NoValidOutputError, RuleLayer
 from tollens.exact.errors import some
@@ -18,9 +18,10 @@ from tollens.exact.verdicts import Verdicts
 from tollens.syntax import Rule
 from tollens.tables.columns import Columns
 from tollens.tables.decoder import layer_of, possible
-from tollens.tables.features import Feature, infer_feature
+from tollens.tables.features import Feature, infer_feature, width_of
 from tollens.tables.targets import Targets, Value, infer_target
 
+MAX_VALUES = 1_000_000_000
 ON_VIOLATION = ("stop", "drop", "unlabel")
 
 
@@ -62,6 +63,10 @@ def prepare(
         named[name].append(value)
     features = tuple(infer_feature(columns[name], name in categorical) for name in inputs)
     targets = Targets([infer_target(columns[name], name in categorical, named[name]) for name in outputs])
+    if (size := len(frame) * (width_of(features) + len(targets.labels))) > MAX_VALUES:
+        raise LimitError(
+            f"the table encodes as {size:,} values, and the limit is {MAX_VALUES:,}; use fewer rows"
+        )
     layer, y = layer_of(rules, targets), targets.encode(columns)
     verdicts = Evaluator(columns, len(frame)).verdicts(rules)
     notes = [note for name in layer.inputs for note in _unseen_values(columns[name], named[name])]

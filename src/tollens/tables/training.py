@@ -25,7 +25,8 @@ from tollens.tables.network import (
 from tollens.tables.objective import Objective
 
 _RATE, _DECAY = 2e-3, 0.2
-_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+_ADAM: dict[str, Any] = {"lr": _RATE, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+_ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
 _MAX_EPOCHS, _LEAST_BUDGET, _MAX_STEPS = 100, 1_500, 20_000
 _FIRST_CHECK = 32  # a few held-out rows often favour a network that has learned nothing yet
 _BLIND_STEPS = 200  # with too few rows to hold any out
@@ -61,8 +62,8 @@ class _AdamW:
         for part, decay in ((slice(0, None, 2), _DECAY), (slice(1, None, 2), 0.0)):
             means, squares = (moments[part] for moments in self._moments)
             contiguous = [gradient.contiguous() for gradient in gradients[part]]
-            state: tuple[Any, ...] = self._weights[part], contiguous, means, squares, [], self._steps[part]
-            adamw(*state, fused=True, lr=_RATE, weight_decay=decay, **_ADAM)
+            weights, steps = self._weights[part], self._steps[part]
+            adamw(weights, contiguous, means, squares, [], steps, weight_decay=decay, **_ADAM)
 
 
 @final
