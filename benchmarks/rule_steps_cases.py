@@ -16,6 +16,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as logit_entrop
 import tollens as tl
 from examples import (
     animals,
+    citeseer,
     collective,
     common,
     deduction,
@@ -205,6 +206,27 @@ def links(wrap):
     return Case(kinship.make_theory(model, triples), peer, {"triples": rows})
 
 
+def papers(wrap):
+    (words, topics, pairs), model = citeseer.load(), citeseer.Network()
+    recorded = wrap(lambda numbers, weights: model({"numbers": numbers, "weights": weights}))
+    y = citeseer.hide(topics, 10, seed=0)
+    # The few links that the known labels break are left out: the peers' log logic makes them infinite.
+    pairs = pairs[(y[pairs] < 0).any(1) | (y[pairs[:, 0]] == y[pairs[:, 1]])]
+    first, second = pairs.unique(dim=0).T.contiguous()
+    known, given = y >= 0, one_hot(y.clamp(min=0)).float().T.contiguous()
+    network = nn.ModuleList([model])
+    network.forward = lambda words: recorded(*words.values())
+
+    def peer(L, labels):
+        logits = network(words)
+        truths = torch.where(known, given, logits.T.softmax(0))
+        p, q = truths.index_select(1, first), truths.index_select(1, second)
+        cost = len(truths) * L.rule(p, q)
+        return cost + cross_entropy(logits, y, ignore_index=-1) if labels else cost
+
+    return Case(citeseer.make_theory(network, words, y, pairs), peer)
+
+
 CASES = {
     "one_rule": one_rule,
     "next_digit": partial(digits, 3),
@@ -217,4 +239,5 @@ CASES = {
     "smokers": friends,
     "regression": curve,
     "kinship": links,
+    "citeseer": papers,
 }

@@ -58,10 +58,8 @@ def hide(topics, percent, seed):
     return topics.index_fill(0, order[len(topics) * percent // 100 :], -1)
 
 
-def build(words, labels, links, seed):
-    torch.manual_seed(seed)
-    network = Network()
-    return network, Theory(
+def make_theory(network, words, labels, links):
+    return Theory(
         Domain("Papers", words),
         Classes(TOPICS, "Papers", network, known=labels),  # inside the rule, a label replaces the output
         Relation("linked", ("Papers", "Papers"), links),
@@ -74,7 +72,9 @@ def accuracies(words, topics, links, percent, seed):
     """One for each of `METHODS`. The two networks start alike and take the same number of steps."""
     labels, predictions = hide(topics, percent, seed), []
     for weight in (2, 0):
-        network, theory = build(words, labels, links, seed)
+        torch.manual_seed(seed)
+        network = Network()
+        theory = make_theory(network, words, labels, links)
         stages = [
             Stage(25, constraints=0, regularisation=6e-3),
             Stage(40, constraints=weight, regularisation=6e-3),
@@ -105,7 +105,7 @@ def main(quick=False, plot=None, labelled="10"):
     for percent in map(int, labelled.split(",")):
         scores[percent] = np.array([accuracies(*data, percent, seed) for seed in range(2 if quick else 10)])
         means = [
-            f"{mean:{len(name)}.3f}" for name, mean in zip(METHODS, scores[percent].mean(0), strict=True)
+            f"{mean:{len(name)}.4f}" for name, mean in zip(METHODS, scores[percent].mean(0), strict=True)
         ]
         print(f"{percent:7}%", *means, f"{PUBLISHED.get(percent, np.nan):9.3f}", sep="  ", flush=True)
     if plot:

@@ -37,19 +37,13 @@ def _digits(weight: float, seed: int) -> tuple[float, float]:
     import torch
     from sklearn.datasets import load_digits
 
-    from tollens.theory import (
-        Classes,
-        Constraints,
-        Domain,
-        PointwiseConstraint,
-        Relation,
-        Stage,
-        Theory,
-        train,
-    )
+    from tollens import theory as tl
 
     pixels, digits = map(torch.tensor, load_digits(return_X_y=True))
-    images, names = pixels.float() / 16, "zero one two three four five six seven eight nine".split()
+    images, names = (
+        pixels.float() / 16,
+        ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"],
+    )
     nearest = torch.cdist(images, images).topk(6, largest=False).indices[:, 1:]
     pairs = torch.stack([torch.arange(len(images)).repeat_interleave(5), nearest.flatten()], dim=1)
     with torch.random.fork_rng([]):
@@ -58,14 +52,18 @@ def _digits(weight: float, seed: int) -> tuple[float, float]:
         network = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.ReLU(), torch.nn.Linear(64, 10))
     for digit in range(10):
         labels[order[digits[order] == digit][:5]] = digit
-    theory = Theory(
-        Domain("Images", images),
-        Classes(names, "Images", network),
-        Relation("alike", ("Images", "Images"), pairs),
-        PointwiseConstraint(network, labels, images),
-        Constraints([f"forall x, y where alike(x, y): {name}(x) -> {name}(y)" for name in names]),
+    theory = tl.Theory(
+        tl.Domain("Images", images),
+        tl.Classes(names, "Images", network),
+        tl.Relation("alike", ("Images", "Images"), pairs),
+        tl.PointwiseConstraint(network, labels, images),
+        tl.Constraints([f"forall x, y where alike(x, y): {name}(x) -> {name}(y)" for name in names]),
     )
-    train(theory, [Stage(EPOCHS // 3, constraints=0), Stage(EPOCHS, constraints=weight)], learning_rate=0.01)
+    tl.train(
+        theory,
+        [tl.Stage(EPOCHS // 3, constraints=0), tl.Stage(EPOCHS, constraints=weight)],
+        learning_rate=0.01,
+    )
     right = (network(images).argmax(1) == digits)[labels < 0].float().mean().item()
     return right, sum(rule.share_broken for rule in theory.report())
 

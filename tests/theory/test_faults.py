@@ -12,6 +12,7 @@ from tollens import (
     Constraints,
     Domain,
     Function,
+    Gaussian,
     Labels,
     LimitError,
     Logic,
@@ -155,6 +156,13 @@ def test_2000_conjuncts_do_not_underflow():
     assert theory.query(f"not ({chain.replace(' and ', ' or ')})", log=True).item() == pytest.approx(
         -1386.294, abs=2e-3
     )
+
+
+def test_far_elements_keep_a_gradient_in_the_log_logic():
+    points = torch.tensor([[0.0], [100.0]], requires_grad=True)
+    theory = Theory(Domain("D", points), Predicate("eq", ("D", "D"), Gaussian()), logic="log")
+    theory.query("eq(x, y)", log=True)[0, 1].backward()
+    assert points.grad.flatten().tolist() == [100, -100]
 
 
 def test_the_log_logic_is_exact_for_tiny_probabilities():

@@ -78,7 +78,7 @@ def test_random_rules(seed, monkeypatch):
 @pytest.mark.parametrize("rows", [None, {"Things": [3, 0, 1]}])
 def test_a_mean_of_products_is_contracted(rule, rows, monkeypatch):
     monkeypatch.setattr(blocks, "CONTRACT_ABOVE", 0)
-    rules = [rule.format(*names) for names in ("ab", "cd", ["not e", "k1"])]
+    rules = [rule.format(*names) for names in ("ab", "cd", "ba", "ee", ["not e", "k1"])]
     theory, _ = assert_agree(World(1), rules, "product", rows)
     assert any(step.startswith("contract") for step in theory.explain().plans[0].steps)
 

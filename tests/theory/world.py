@@ -143,7 +143,7 @@ class Writer:
         for _ in range(2):
             leading = self.pick(["forall"] * 5 + ["exists", "atleast 2"])
             template = self.quantified(leading, {}, self.pick([1, 2, 2]), self.pick([1, 2, 3]))
-            for _ in range(self.pick([1, 1, 3])):
+            for _ in range(self.pick([1, 1, 2, 5])):
                 names = self.pick([list("abcde"), ["k0", "k1", "k2"], ["a", "k1", "s0", "s1", "single"]])
                 literals = [
                     self.pick(["", "", "not "]) + self.pick(names) for _ in range(template.count("{}"))

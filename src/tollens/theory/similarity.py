@@ -1,7 +1,7 @@
 """Ready-made predicates that say how alike two elements are: `Predicate("eq", (D, D), Gaussian(0.5))`."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -11,54 +11,65 @@ from tollens.core.errors import InputError
 
 
 def _vectors(elements: Tensor) -> Tensor:
-    vectors = elements.reshape(len(elements), -1)
+    vectors = elements if elements.ndim == 2 else elements.reshape(len(elements), -1)
     return vectors if vectors.is_floating_point() else vectors.to(torch.get_default_dtype())
 
 
 @dataclass(frozen=True)
-class _Distance(ABC):
-    """1 for equal elements, and falling with the Euclidean distance `d` between them."""
+class Distance(ABC):
+    """1 for equal elements, and falling with the Euclidean distance `d` between them.
+
+    The log logic sets `in_logs`, so that far elements keep a gradient where their truth would round to 0.
+    """
 
     width: float = 1.0
+    in_logs: bool = field(default=False, repr=False, kw_only=True)
     fixed = True  # it has no parameters, so its values on unchanged data are kept
+    squared = False
 
     def __post_init__(self) -> None:
         if not self.width > 0:
             raise InputError(f"{type(self).__name__}: width must be above 0, not {self.width!r}")
 
     @abstractmethod
-    def _of(self, distance: Tensor) -> Tensor: ...
+    def _log(self, distance: Tensor) -> Tensor:
+        """The log truth at `d`, or if `squared`, at `d²`."""
+
+    def _truth(self, distance: Tensor) -> Tensor:
+        return self._log(distance) if self.in_logs else self._log(distance).exp()
 
     def __call__(self, first: Tensor, second: Tensor) -> Tensor:
-        return self._of(torch.linalg.vector_norm(_vectors(first) - _vectors(second), dim=1))
+        gaps = _vectors(first) - _vectors(second)
+        return self._truth((gaps * gaps).sum(1) if self.squared else torch.linalg.vector_norm(gaps, dim=1))
 
     def pairwise(self, first: Tensor, second: Tensor) -> Tensor:
         """For every pair of a row of `first` and a row of `second`, without copying either."""
         # A matrix product would be faster, and would lose small distances to rounding.
-        return self._of(
-            torch.cdist(_vectors(first), _vectors(second), compute_mode="donot_use_mm_for_euclid_dist")
-        )
+        distance = torch.cdist(_vectors(first), _vectors(second), compute_mode="donot_use_mm_for_euclid_dist")
+        return self._truth(distance.square() if self.squared else distance)
 
 
-class Gaussian(_Distance):
+class Gaussian(Distance):
     """`exp(-d² / (2 width²))`, where `d` is the Euclidean distance."""
 
-    def _of(self, distance: Tensor) -> Tensor:
-        return (distance.square() * (-0.5 / self.width**2)).exp()
+    squared = True
+
+    def _log(self, distance: Tensor) -> Tensor:
+        return distance * (-0.5 / self.width**2)
 
 
-class Exponential(_Distance):
+class Exponential(Distance):
     """`exp(-d / width)`, where `d` is the Euclidean distance."""
 
-    def _of(self, distance: Tensor) -> Tensor:
-        return (distance * (-1 / self.width)).exp()
+    def _log(self, distance: Tensor) -> Tensor:
+        return distance * (-1 / self.width)
 
 
-class InverseDistance(_Distance):
+class InverseDistance(Distance):
     """`1 / (1 + d / width)`, where `d` is the Euclidean distance. Its gradient reaches the farthest."""
 
-    def _of(self, distance: Tensor) -> Tensor:
-        return (distance / self.width + 1).reciprocal()
+    def _log(self, distance: Tensor) -> Tensor:
+        return -(distance / self.width).log1p()
 
 
 @dataclass(frozen=True)

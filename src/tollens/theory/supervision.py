@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from tollens.core.errors import InputError
 from tollens.theory.declarations import PointwiseConstraint, Slice
-from tollens.theory.elements import Elements, as_elements, as_tensor, gather, length
+from tollens.theory.elements import as_elements, as_tensor, gather, length, tensors
 from tollens.theory.labels import as_labels
 from tollens.theory.symbols import Callee, Head
 from tollens.theory.vocabulary import Vocabulary
@@ -21,6 +21,15 @@ class Input(NamedTuple):
 
     own: str
     shared: str | None
+
+
+class Targets(NamedTuple):
+    """The labels that are there: all of a table of `shape`, or only some of its `rows` or `cells`."""
+
+    y: Tensor
+    shape: torch.Size
+    rows: Tensor | None = None
+    cells: Tensor | None = None
 
 
 @dataclass(eq=False)
@@ -35,7 +44,6 @@ class Supervised:
         stream: The domain or aligned tuples that the inputs are, whose batches it follows.
         size: The number of rows; `None` if every call brings them.
         complete: Whether no label is missing.
-        rows_complete: Whether none is missing in the rows that have one.
     """
 
     name: str
@@ -50,7 +58,6 @@ class Supervised:
     stream: str | None = None
     size: int | None = None
     complete: bool = False
-    rows_complete: bool = False
 
     @property
     def labels(self) -> str:
@@ -74,60 +81,40 @@ class Supervised:
             labels = labels.masked_fill(labels == -1, torch.nan)
         return labels.to(like.device, like.dtype if self.real and not labels.is_floating_point() else None)
 
-    def loss(self, outputs: Elements, y: Tensor, complete: bool) -> Tensor:
-        """The mean loss over the labels that are there; 0 if there is none."""
+    def targets(self, y: Tensor, complete: bool) -> Targets:
+        """The labels that are there. With the declared labels, this is done once."""
+        if complete or not (missing := _missing(y)).any():
+            return Targets(y, y.shape)
+        rows = has_label(y).nonzero()[:, 0]
+        if not y.is_floating_point() or not missing[rows].any():
+            return Targets(y[rows], y.shape, rows=rows)
+        cells = (~missing).flatten().nonzero()[:, 0]
+        return Targets(y.take(cells), y.shape, cells=cells)
+
+    def loss(self, outputs: Any, targets: Targets) -> Tensor:
+        """The mean loss; 0 if there is no label."""
+        y, shape, rows, cells = targets
+        if not len(y):
+            return tensors(outputs)[0].flatten()[:0].sum()
         if self.column is not None:
-            outputs = outputs[:, self.column]  # type: ignore[index]
+            outputs = outputs[:, self.column]
+        real = y.is_floating_point() and isinstance(outputs, Tensor)
+        if real and outputs.shape != shape and outputs.numel() == shape.numel():
+            # (rows,) against (rows, 1) would broadcast to a square.
+            y, shape = y if cells is not None else y.reshape(-1, *outputs.shape[1:]), outputs.shape
+        if (cells is not None or (real and self.custom is None)) and getattr(outputs, "shape", None) != shape:
+            raise InputError(f"{self.title}: y has shape {tuple(shape)}, which the outputs do not have")
+        outputs = gather(outputs, rows) if cells is None else outputs.take(cells)
         if self.custom is not None:
-            return self._custom_loss(outputs, y, complete)
-        assert isinstance(outputs, Tensor) and self.head is not None
-        kind = self.head.kind
-        if not len(y):
-            return outputs.sum()
-        if not y.is_floating_point():
-            if complete:
-                return functional.cross_entropy(outputs, y)
-            total = functional.cross_entropy(outputs, y, ignore_index=-1, reduction="sum")
-            return total / (y >= 0).sum().clamp(min=1)
-        if outputs.shape != y.shape:
-            raise InputError(
-                f"{self.title}: y has shape {tuple(y.shape)}, the outputs {tuple(outputs.shape)}"
-            )
-        if not complete:
-            there = has_label(y) if kind == "softmax" else ~y.isnan()
-            outputs, y = outputs[there], y[there]
-            if not len(y):
-                return outputs.sum()
-        if kind == "probability":
-            with torch.autocast(y.device.type, enabled=False):
-                return functional.binary_cross_entropy(outputs, y.to(outputs.dtype))
-        entropy = (
-            functional.cross_entropy if kind == "softmax" else functional.binary_cross_entropy_with_logits
-        )
-        return entropy(outputs, y.to(outputs.dtype))
-
-    def _custom_loss(self, outputs: Any, y: Tensor, complete: bool) -> Tensor:
-        assert self.custom is not None
-        if not len(y):
-            return outputs.sum()
-        if isinstance(outputs, Tensor) and y.is_floating_point() and outputs.numel() == y.numel():
-            y = y.reshape(outputs.shape)  # (rows,) against (rows, 1) would broadcast to a square
-        if not complete:
-            rows = has_label(y).nonzero()[:, 0]
-            outputs, y = gather(outputs, rows), y[rows]
-            if not len(y):
-                return _zero(outputs)
-            if y.is_floating_point() and (missing := y.isnan()).any():
-                if not (isinstance(outputs, Tensor) and outputs.shape == y.shape):
-                    raise InputError(
-                        f"{self.title}: a row is partly labelled, so y must be shaped like the outputs"
-                    )
-                outputs, y = outputs[~missing], y[~missing]
-        return self.custom(outputs, y).mean()
-
-
-def _zero(outputs: Elements) -> Tensor:
-    return (outputs if isinstance(outputs, Tensor) else next(iter(outputs.values()))).sum()
+            return self.custom(outputs, y).mean()
+        assert self.head is not None
+        y = y.to(outputs.dtype) if real and y.dtype is not outputs.dtype else y
+        if self.head.kind == "softmax":
+            return functional.cross_entropy(outputs, y)
+        if self.head.kind == "sigmoid":
+            return functional.binary_cross_entropy_with_logits(outputs, y)
+        with torch.autocast(y.device.type, enabled=False):
+            return functional.binary_cross_entropy(outputs, y)
 
 
 def _missing(y: Tensor) -> Tensor:
@@ -206,7 +193,5 @@ def _store_labels(supervised: Supervised, y: Any, vocabulary: Vocabulary) -> Non
             f"{supervised.title}: y has {len(labels)} rows, and X has {supervised.size or 0}{order}"
         )
     supervised.complete = not _missing(labels).any()
-    rows = has_label(labels).nonzero()[:, 0]
-    supervised.rows_complete = not _missing(labels[rows]).any()
     store.put(supervised.labels, labels)
-    store.put(supervised.labelled, rows)
+    store.put(supervised.labelled, has_label(labels).nonzero()[:, 0])

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from tollens.theory.domains import Sort
 
-HeadKind = Literal["probability", "sigmoid", "softmax"]
+HeadKind = Literal["probability", "sigmoid", "softmax", "log"]
 
 
 @dataclass(eq=False)
@@ -30,6 +30,7 @@ class Head:
         table: The store's key for the raw values, with one axis for each argument.
         known: The store's key for truth values that replace the outputs, NaN where there is none.
         shares: The stated share of each column.
+        in_logs: A head that gives the logarithms of the same truth values, if there is one.
     """
 
     kind: HeadKind
@@ -41,6 +42,7 @@ class Head:
     index: Sort | None = None
     known: str | None = None
     shares: dict[int, float] = field(default_factory=dict)
+    in_logs: "Head | None" = None
 
     @property
     def name(self) -> str:

@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from tollens.theory.elements import MAX_CELLS, as_elements, as_rows, as_tensor, 
 from tollens.theory.estimators import Estimator, is_estimator
 from tollens.theory.labels import as_labels, as_truths
 from tollens.theory.run.joins import first_occurrences
+from tollens.theory.similarity import Distance
 from tollens.theory.store import Store
 from tollens.theory.symbols import Aligned, Callee, Constant, Fuzzy, Head, HeadKind, Map, Sparse
 
@@ -219,6 +221,9 @@ class Vocabulary:
         elif callable(function) or is_estimator(function):
             callee = self.callee(function, name, kind="truth", fixed=predicate.fixed)
             head = self._head("probability", sorts, callee=callee)
+            if isinstance(function, Distance):
+                logs = Callee(replace(function, in_logs=True), name, fixed=True)
+                head.in_logs = Head("log", sorts, names=head.names, callee=logs)
         else:
             head = self._head("probability", sorts, table=self._given(function, sorts, name))
         self._column(name, head, column)

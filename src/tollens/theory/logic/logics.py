@@ -66,6 +66,9 @@ class Logic:
         if not self.slope > 0:
             raise InputError(f"slope must be above 0, not {self.slope!r}")
 
+    def __hash__(self) -> int:
+        return hash((self.tnorm, self.reading))  # every step looks up its plan by this
+
     def __str__(self) -> str:
         return next((name for name, preset in PRESETS.items() if preset == self), repr(self))
 
@@ -101,6 +104,8 @@ def as_logic(logic: str | Logic) -> Logic:
     """A `Logic`, or the preset of that name."""
     if isinstance(logic, Logic):
         return logic
+    if logic in PRESETS:
+        return PRESETS[logic]
     name = str(logic).lower().replace("ł", "l").replace("ö", "o")
     _choose("logic", name, tuple(PRESETS))
     return PRESETS[name]

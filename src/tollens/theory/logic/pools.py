@@ -55,7 +55,10 @@ class Pool(NamedTuple):
         if self.total is not None:
             return self.sum(x) / (self.total or 1)
         if self.segments is None and self.dims and x.numel():
-            return x.mean(self.dims)
+            if x.numel() < 4096:
+                return x.mean(self.dims)
+            sums = x.sum(self.dims)  # the gradient of `mean` would divide every row
+            return sums / (x.numel() // sums.numel())
         return self.sum(x) / self._rows(x).clamp(min=1)
 
     def left_out(self, x: Tensor) -> Tensor:

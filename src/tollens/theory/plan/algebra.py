@@ -43,11 +43,10 @@ def _minimum(first: Tensor, second: Tensor) -> Tensor:
     return torch.lerp(first, second, (first.detach() - second.detach()).sign_().add_(1).mul_(0.5))
 
 
-_PAIRWISE: dict[str, Callable] = {"product": torch.mul, "godel": _minimum, "lukasiewicz": torch.add}
-
-
-def _bounded(total: Tensor, count: int) -> Tensor:
-    return (total - (count - 1)).relu()
+def _bounded(count: int, *terms: Tensor) -> Tensor:
+    """Łukasiewicz's `and` of the first `count` terms, and of the negations of the others."""
+    total = reduce(torch.sub, terms[count:], reduce(torch.add, terms[:count]))
+    return (total if count == 1 else total - (count - 1)).relu()
 
 
 def _residuum(tnorm: str, premise: Tensor, conclusion: Tensor) -> Tensor:
@@ -157,9 +156,22 @@ class FuzzyAlgebra(Algebra):
         return self.of(holds)
 
     def conjunction(self, tnorm: str, parts: Sequence[Truth]) -> Truth:
-        op = _PAIRWISE[tnorm]
-        holds = reduce(lambda left, right: self.graph(op, left, right), [part.holds for part in parts])
-        return self.of(self.graph(_bounded, holds, len(parts)) if tnorm == "lukasiewicz" else holds)
+        if tnorm == "lukasiewicz":
+            # Subtracting `b` is one operation less than adding `1 - b`.
+            derived = [part.holds.op is complement or part.holds in self.graph.complements for part in parts]
+            derived[0] &= not all(derived)
+            added = [part.holds for part, flag in zip(parts, derived, strict=True) if not flag]
+            taken = [part.fails for part, flag in zip(parts, derived, strict=True) if flag]
+            return self.of(self.graph(_bounded, len(added), *added, *taken))
+        op: Callable = torch.mul if tnorm == "product" else _minimum
+        return self.of(
+            reduce(lambda left, right: self.graph(op, left, right), [part.holds for part in parts])
+        )
+
+    def equivalence(self, first: Truth, second: Truth) -> Truth:
+        if self.logic.arrow == ("material", "lukasiewicz"):  # one of the two implications is 1
+            return ~self.of(self.graph(torch.abs, self.graph(torch.sub, first.holds, second.holds)))
+        return super().equivalence(first, second)
 
     def disjoiner(self, tnorm: str) -> Aggregator:
         if tnorm == "product":

@@ -47,7 +47,7 @@ def _joined(padding: float | None, ranks: tuple[bool, ...], *tables: Tensor) -> 
 
 
 def _pick(table: Tensor, columns: Tensor, shape: tuple[int, ...]) -> Tensor:
-    picked = table.contiguous().index_select(0, columns)
+    picked = table.index_select(0, columns)
     return picked if len(shape) == 1 else picked.unflatten(0, shape)
 
 
@@ -94,8 +94,13 @@ class Atoms:
         axes = (*[self.rule_axis] * stacked, *grid)
         if len(axes) > 2:
             self.terms.spend("gather literals", axes)
+        negated = not shape and rows[0][0].negated  # a lone literal shares its atom's nodes
+        flat = (rows[0][0]._replace(negated=False),) if negated else flat
         gather = partial(self._gather, readers, flat, shape, grid)
         field = self._later((tuple(readers.values()), flat, shape), gather, list(readers.values()), axes)
+        if self.logic.reading == "fuzzy" and not shape:
+            field = Field(algebra_of(self.graph, self.logic).of(field.truth.holds), axes)
+        field = ~field if negated else field
         if self.logic.reading != "crisp":
             return field
         name = rows[0][0].head.names.get(rows[0][0].column)
@@ -146,14 +151,11 @@ class Atoms:
     ) -> Node:
         """One side of the literals in `flat`, with the axes of `shape` before those of the grid."""
         graph = self.graph
-        tables = {head: self._table(reader) for head, reader in readers.items()}
         if not shape:
-            head, column, negated = flat[0]  # type: ignore[misc]
-            truth, index = tables[head]
-            table = truth[side ^ negated]
-            return self._laid_out(
-                table if head.width is None else graph(torch.select, table, 0, column), index, grid
-            )
+            head, column, _ = flat[0]  # type: ignore[misc]
+            raw, index = self.heads.raw(readers[head])
+            return self._laid_out(self.heads.column(head, raw, self.logic.reading, column)[side], index, grid)
+        tables = {head: self._table(reader) for head, reader in readers.items()}
         # If they can be, the columns are picked before the rows, which a join may repeat many times.
         early = len({index for _, index in tables.values()}) == 1
         needed = {(literal.head, side ^ literal.negated) for literal in flat if literal}

@@ -30,7 +30,11 @@ class Body:
 
     def leaf(self, field: Field) -> Truth:
         self.axes = in_order(self.axes, field.axes)
-        return Truth(*(self.graph.input((side, field.axes)) for side in field.truth))
+        truth = Truth(*(self.graph.input((side, field.axes)) for side in field.truth))
+        for outer, inner, other in zip(field.truth, truth, ~truth, strict=True):
+            if outer.op is complement:
+                self.graph.complements[inner] = other
+        return truth
 
     def close(
         self,

@@ -154,9 +154,13 @@ class Calls:
             sizes = graph.pack([graph.item(union, 0)])
             places = {demand: graph.item(union, 2, place) for place, demand in enumerate(demands)}
         call = Call(callee.function, self._users[group], context.parameters)
-        if len(inputs) == 1:
-            data = inputs[0].data if rows[0] is None else graph(gather, inputs[0].data, rows[0])
-            outputs = graph(call.aligned, data, varies=not callee.fixed)
+        if len(inputs) == 1 or (set(dims) == {(0,)} and all(own is None or own.op is None for own in rows)):
+            # No argument is repeated, so none is larger than its source and there is nothing to chunk.
+            data = [
+                s.data if own is None else graph(gather, s.data, own)
+                for s, own in zip(inputs, rows, strict=True)
+            ]
+            outputs = graph(call.aligned, *data, varies=not callee.fixed)
         else:
             sources = graph.pack([source.data for source in inputs])
             outputs = graph(call.grid, sources, graph.pack(rows), dims, sizes, varies=not callee.fixed)

@@ -36,10 +36,15 @@ def _item(items: Sequence[Any], *path: int) -> Any:
 
 
 class Graph:
-    """Makes nodes. Nothing is computed, so a node that no output needs costs nothing."""
+    """Makes nodes. Nothing is computed, so a node that no output needs costs nothing.
+
+    Attributes:
+        complements: For an input that is known to be 1 less another, that other.
+    """
 
     def __init__(self) -> None:
         self.nodes: dict[Hashable, Node] = {}
+        self.complements: dict[Node, Node] = {}
 
     def __call__(self, op: Callable[..., Any], *args: Any, varies: bool = False) -> Node:
         key = (op, args, tuple(map(type, args)))

@@ -1,7 +1,6 @@
 """From the outputs of a head to tables of truth values."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -10,16 +9,16 @@ from torch.nn import functional
 from tollens.syntax import Rule
 from tollens.theory.elements import gather
 from tollens.theory.logic import logspace
-from tollens.theory.logic.logics import Reading
-from tollens.theory.plan.algebra import Truth
+from tollens.theory.logic.logics import PRESETS, Reading
+from tollens.theory.plan.algebra import Truth, algebra_of
 from tollens.theory.plan.calls import Calls, Element, Result, Stored, axes_of, level_of
 from tollens.theory.plan.graph import Node
 from tollens.theory.plan.grids import Axes, Index, in_order
 from tollens.theory.run import outputs
 from tollens.theory.symbols import Head
 
-
-_ACTIVATIONS: dict[str, Callable] = {"sigmoid": torch.sigmoid, "softmax": partial(torch.softmax, dim=0)}
+UNBOUND_WIDTH = 32
+"""Up to this many columns are split all at once, which has a cheaper gradient than picking each."""
 
 
 class Reader(NamedTuple):
@@ -112,17 +111,48 @@ class Heads:
 
         Rows are many and columns often few, and torch vectorises along the last axis.
         """
+        graph = self.graph
+        if head.width is None:
+            return self._activated(head, raw, reading)
+        if head.kind != "softmax" or reading == "classical":
+            holds, fails = (
+                graph(outputs.by_column, side, head.width) for side in self._activated(head, raw, reading)
+            )
+        elif reading == "log":
+            holds = graph(torch.log_softmax, graph(torch.t, raw), 0)
+            fails = graph(logspace.log_others, holds)
+        else:
+            holds = graph(torch.softmax, graph(torch.t, raw), 0)
+        return Truth(holds, fails if reading == "log" else graph(outputs.complement, holds))
+
+    def column(self, head: Head, raw: Node, reading: Reading, column: int) -> Truth:
+        """One column of `truths`."""
+        graph = self.graph
+        by_column = head.kind == "softmax" and reading != "classical"
+        table = (self.truths if by_column else self._activated)(head, raw, reading)
+        if head.width is None:
+            return table
+
+        def pick(side: Node) -> Node:
+            if (head.width or 0) > UNBOUND_WIDTH:
+                return graph(torch.select, side, 0 if by_column else 1, column)
+            return graph.item(graph(torch.unbind, side, 0 if by_column else 1), column)
+
+        holds = pick(table.holds)
+        return Truth(holds, pick(table.fails) if reading == "log" else graph(outputs.complement, holds))
+
+    def _activated(self, head: Head, raw: Node, reading: Reading) -> Truth:
         graph, kind = self.graph, head.kind
+        if kind == "log":
+            return algebra_of(graph, PRESETS["log"]).of(raw)
+        if reading == "log":
+            if kind == "sigmoid":
+                return Truth(graph(functional.logsigmoid, raw), graph(outputs.log_complement, raw))
+            return Truth(
+                graph(logspace.safe_log, raw), graph(logspace.safe_log, graph(outputs.complement, raw))
+            )
         if reading == "classical":
-            raw, kind = graph(outputs.classical, raw, kind), "probability"
-        if head.width is not None:
-            raw = graph(outputs.by_column, raw, head.width)
-        if reading != "log":
-            holds = raw if kind == "probability" else graph(_ACTIVATIONS[kind], raw)
-            return Truth(holds, graph(outputs.complement, holds))
-        if kind == "softmax":
-            logs = graph(torch.log_softmax, raw, 0)
-            return Truth(logs, graph(logspace.log_others, logs))
-        if kind == "sigmoid":
-            return Truth(graph(functional.logsigmoid, raw), graph(outputs.log_complement, raw))
-        return Truth(graph(logspace.safe_log, raw), graph(logspace.safe_log, graph(outputs.complement, raw)))
+            holds = graph(outputs.classical, raw, kind)
+        else:
+            holds = raw if kind == "probability" else graph(torch.sigmoid, raw)
+        return Truth(holds, graph(outputs.complement, holds))

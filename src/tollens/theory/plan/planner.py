@@ -188,11 +188,9 @@ class Planner:
             rows = context.batch(supervised.stream)
         complete = supervised.complete and not relabelled
         if rows is None and not (relabelled or complete):
-            rows, complete = context.data(supervised.labelled), supervised.rows_complete
-        outputs = self._outputs(supervised, sources, rows)
-        loss = graph(
-            supervised.loss, outputs, labels if rows is None else graph(gather, labels, rows), complete
-        )
+            rows = context.data(supervised.labelled)
+        targets = graph(supervised.targets, labels if rows is None else graph(gather, labels, rows), complete)
+        loss = graph(supervised.loss, self._outputs(supervised, sources, rows), targets)
         return loss if supervised.weight == 1 else graph(torch.mul, loss, float(supervised.weight))
 
     def _outputs(self, supervised: Supervised, sources: list[Source], rows: Node | None) -> Node:

@@ -13,6 +13,9 @@ from tollens.theory.vocabulary import Vocabulary
 LISTED_FROM = 4
 """From this many literals on the same arguments, a conjunction gathers them as one list."""
 
+STACKED_FROM = 5
+"""Fewer rules than this are quicker one by one, if stacking them means joining tables."""
+
 
 class Shape(NamedTuple):
     """A node of the normal form.
@@ -156,6 +159,8 @@ class Shaper:
         if isinstance(symbol, Sparse):
             return Shape("atom", atom)
         head, column, arguments = symbol.head, symbol.column, atom.parts
+        if head.in_logs is not None and self.logic.reading == "log":
+            head = head.in_logs
         if head.index is not None:
             last = arguments[-1]
             if not (isinstance(last, tree.Value) and (row := self._row(head, last)) is not None):
@@ -259,6 +264,13 @@ def _stacked(shapes: Sequence[Shape]) -> Shape:
     )
 
 
+def _is_mixed(shape: Shape) -> bool:
+    """Whether some place in stacked rules reads from several tables, which must first be joined."""
+    if shape.kind == "literal":
+        return len({(head, negated) for ((head, _, negated),) in shape.detail.rows}) > 1
+    return any(map(_is_mixed, shape.parts))
+
+
 def group(rules: Sequence[Checked], vocabulary: Vocabulary, logic: Logic, *, own: bool = True) -> list[Group]:
     """Stack the rules of each shape. With `own`, a rule's own logic comes before `logic`."""
     shapers: dict[int, Shaper] = {}
@@ -273,6 +285,8 @@ def group(rules: Sequence[Checked], vocabulary: Vocabulary, logic: Logic, *, own
         members.setdefault((shaper, rule.sorts, _template(shape)), []).append((position, shape))
     groups = []
     for (shaper, *_), alike in members.items():  # type: ignore[misc]
-        positions, shapes = zip(*alike, strict=True)
-        groups.append(Group(_stacked(shapes), shaper.logic, [rules[p] for p in positions], list(positions)))
+        few = len(alike) < STACKED_FROM and _is_mixed(_stacked([shape for _, shape in alike]))
+        for together in [[member] for member in alike] if few else [alike]:
+            positions, shapes = map(list, zip(*together, strict=True))
+            groups.append(Group(_stacked(shapes), shaper.logic, [rules[p] for p in positions], positions))
     return groups

@@ -53,9 +53,11 @@ class Call:
     ) -> Elements:
         """On every cell of a grid, with argument `i` taken from `sources[i]` by `indexes[i]`."""
         cells = math.prod(sizes)
-        if cells and hasattr(self.function, "pairwise") and tuple(dims) == ((0,), (1,)):
+        if cells and tuple(dims) == ((0,), (1,)) and hasattr(self.function, "pairwise"):
             result = self.function.pairwise(*map(gather, sources, indexes))
             return self._checked(each(result, lambda table: table.flatten(0, 1)), cells, sources[0])
+        if cells <= CALL_ROWS // 128:
+            return self._cells(sources, indexes, dims, sizes)
         parts = [tensor for source in sources for tensor in tensors(source)]
         width = sum(math.prod(tensor.shape[1:]) for tensor in parts)
         # A chunk's gradient is as large as the sources, so a smaller chunk would save nothing.

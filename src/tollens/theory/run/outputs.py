@@ -31,7 +31,7 @@ class Check:
             values = values.to(like.dtype)
         if not values.numel():
             return values
-        low, high = torch.aminmax(values.detach())
+        low, high = values.detach().aminmax()
         if self.head.kind == "probability":
             return values if low.item() >= 0 and high.item() <= 1 else self._rounded(values)
         return values if low.item() >= ZERO and high.item() <= -ZERO else self._finite(values)
@@ -95,7 +95,7 @@ def log_complement(logits: Tensor) -> Tensor:
 
 def by_column(values: Tensor, width: int) -> Tensor:
     """The declared columns, along the first axis."""
-    return values.t() if values.shape[1] == width else values.t()[:width]
+    return (values if values.shape[1] == width else values[:, :width]).t().contiguous()
 
 
 def known_outputs(known: Tensor, kind: str) -> tuple[Tensor, Tensor]:
