@@ -1,4 +1,4 @@
-"""Recognise a zebra without the label "zebra": learn the parts of animals from labels, and the rest from rules.
+"""Recognise a zebra without the label "zebra": learn animals' parts from labels, and the rest from rules.
 
 The inputs are synthetic: noisy copies of the attribute rows of Animals with Attributes (Lampert et al.
 2009), not images. Some copies have their parts labelled. No copy is labelled with a kind or a species.
@@ -66,7 +66,7 @@ def main(quick=False, plot=None):
     (unlabelled, _, _), (inputs, _, attributes) = load(copies=40), load(copies=10)
     theory, epochs = make_theory(parts, kinds, unlabelled, inputs, attributes), 15 if quick else 30
     stages = [tl.Stage(epochs, constraints=0), tl.Stage(epochs, freeze=[parts])]
-    tl.train(theory, stages, batch_size=128, learning_rate=0.01)
+    tl.train(theory, stages, batch_size=128, learning_rate=0.05)
 
     inputs, species, _ = load(copies=100)
     truths = {name: theory.query(f"{name}(x)", Animals=inputs).detach() for name in KINDS + SPECIES}

@@ -64,5 +64,7 @@ def shade(axes, truth, xs, ys, title):
     """Colour a part of the plane by `truth(points)`: blue where it holds, and red where it does not."""
     x, y = torch.meshgrid(torch.linspace(*xs, 150), torch.linspace(*ys, 150), indexing="xy")
     values = truth(torch.stack([x.flatten(), y.flatten()], 1)).detach().view_as(x)
-    axes.contourf(x, y, values, np.linspace(0, 1, 7), cmap="RdBu", vmin=-0.9, vmax=1.9)
+    axes.contourf(
+        x.numpy(), y.numpy(), values.numpy(), np.linspace(0, 1, 7), cmap="RdBu", vmin=-0.9, vmax=1.9
+    )
     axes.set(title=title, aspect="equal", xticks=[], yticks=[])

@@ -47,7 +47,7 @@ def main(quick=False, plot=None):
     if plot:
         figure, row = panels(1, 2, (8, 4), sharey=True)
         for axes, name in zip(row, ("fatherOf(x, y)", "grandFatherOf(x, y)"), strict=True):
-            axes.imshow(theory.query(name).detach(), cmap="Blues", vmin=0, vmax=1)
+            axes.imshow(theory.query(name).tolist(), cmap="Blues", vmin=0, vmax=1)
             axes.set_xticks(range(len(PEOPLE)), PEOPLE, rotation=40, ha="right")
             axes.set_yticks(range(len(PEOPLE)), PEOPLE)
             axes.set(title=name, xlabel="y")

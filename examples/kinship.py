@@ -4,6 +4,7 @@ A triple says by which term one person calls another. The rules say which term c
 `forall x, y: term5(x, y) -> term15(y, x)`. They are read off the training triples, and cover every pair.
 """
 
+import math
 import re
 
 import numpy as np
@@ -75,12 +76,12 @@ def reciprocal_rank(model, triples, known):
     return (1 / (1 + ahead.sum(1))).mean().item()
 
 
-def fit(triples, weight, seed, steps=400):
+def fit(triples, weight, seed, steps=200):
+    """`steps` on the triples alone, and then as many with the rules."""
     torch.manual_seed(seed)
-    model = Model()
-    epochs = steps * 512 // len(triples)
-    stage = tl.Stage(epochs, constraints=weight, regularisation=1e-4)
-    tl.train(make_theory(model, triples), stage, batch_size=512, learning_rate=0.03, seed=seed)
+    model, epochs = Model(), steps // math.ceil(len(triples) / 512)
+    stages = [tl.Stage(epochs, constraints=each, regularisation=1e-4) for each in (0, weight)]
+    tl.train(make_theory(model, triples), stages, batch_size=512, learning_rate=0.03, seed=seed)
     return model
 
 

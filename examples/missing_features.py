@@ -1,6 +1,6 @@
 """Missing features: learn the coordinates of individuals that are known only by a logical description.
 
-`A` is the upper of two moons. Each individual starts at the origin, and no one gives its coordinates.
+`A` is the upper of two moons. Each individual starts between the moons, and no one gives its coordinates.
 The example is from LYRICS (Marra et al. 2019).
 """
 
@@ -17,6 +17,7 @@ A(p) and near(p, east) and exists x: A(x) and close(x, p)
 not A(q) and near(q, west) and exists x: not A(x) and close(x, q)
 """
 
+START = (0.5, 0.25)
 LANDMARKS = {"east": (2.0, 0.8), "west": (-1.0, -0.4)}
 
 
@@ -34,7 +35,7 @@ def make_theory(network):
         tl.Predicate("close", ("Points", "Points"), tl.Gaussian(0.3)),
         tl.Predicate("near", ("Points", "Points"), tl.Gaussian(1.5)),
         [tl.Individual(name, "Points", torch.tensor(place)) for name, place in LANDMARKS.items()],
-        [tl.Individual(name, "Points", torch.zeros(2), learn=True) for name in "pq"],
+        [tl.Individual(name, "Points", torch.tensor(START), learn=True) for name in "pq"],
         tl.Constraints(RULES),
     )
 
@@ -57,6 +58,8 @@ def main(quick=False, plot=None):
         figure, axes = panels(1, 1, (6.5, 4))
         shade(axes, lambda grid: theory.query("A(x)", Points=grid), (-1.4, 2.4), (-0.9, 1.4), "")
         axes.scatter(*points.T, s=10, c=upper, cmap="RdBu", vmin=-0.2, vmax=1.2)
+        for place in found.values():
+            axes.annotate("", place, START, arrowprops={"arrowstyle": "->", "shrinkB": 9})
         for name, place in (found | LANDMARKS).items():
             axes.scatter(*place, s=220, marker="*" if name in found else ".", c="gold", edgecolors="k")
             axes.annotate(name, place, (9, 6), textcoords="offset points", size=13)

@@ -101,7 +101,7 @@ def make_judge(images, labels, epochs=3):
 def draw(rows, path, count=24):
     figure, column = panels(len(rows), 1, (10.5, 0.42 * len(rows)))
     for axes, (name, images) in zip(column, rows.items(), strict=True):
-        axes.imshow(torch.cat(list(images[:count, 0]), 1), cmap="gray_r", vmin=0, vmax=1)
+        axes.imshow(torch.hstack([*images[:count, 0]]).numpy(), cmap="gray_r", vmin=0, vmax=1)
         axes.set(xticks=[], yticks=[], frame_on=False)
         axes.set_ylabel(name, rotation=0, ha="right", va="center")
     figure.savefig(path)

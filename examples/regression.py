@@ -45,11 +45,11 @@ def main(quick=False, plot=None):
         print(f"{logic} logic: root mean square error from the true curve {errors[logic]:.3f}")
     if plot:
         figure, axes = panels(1, 1, (7, 3.8))
-        axes.scatter(x, y, s=8, color="0.6")
+        axes.scatter(x.numpy(), y.numpy(), s=8, color="0.6")
         for logic, fit in fits.items():
             axes.plot(grid, fit, linewidth=2.5, label=f"{logic} logic")
         axes.plot(grid, curve(grid), "k--", linewidth=1, label="true curve")
-        axes.legend(loc="lower right")
+        axes.legend(loc="upper left")
         figure.savefig(plot)
     return errors
 

@@ -66,19 +66,19 @@ def make_theory(model):
 def main(quick=False, plot=None):
     torch.manual_seed(0)
     theory = make_theory(Model())
-    tl.train(theory, tl.Stage(200 if quick else 600), learning_rate=0.01)
+    # The facts outweigh the rules. Regularisation keeps truths from saturating, where rules have no gradient.
+    stage = tl.Stage(300 if quick else 600, constraints=0.2, regularisation=2e-3)
+    tl.train(theory, stage, learning_rate=0.01)
 
     print(theory.report())
     smokes, cancer, friends = (theory.query(q).detach() for q in ("smokes(x)", "cancer(x)", "friends(x, y)"))
     inferred = {person: cancer[PEOPLE.index(person)].item() for person in SECOND}
     print("Inferred cancer:", ", ".join(f"{person} {truth:.2f}" for person, truth in inferred.items()))
-    backwards = [friends[PEOPLE.index(y), PEOPLE.index(x)].item() for x, y in FRIENDS]
-    print(
-        f"The {len(FRIENDS)} friendships, in the direction that is not listed: at least {min(backwards):.2f}"
-    )
+    mutual = sum(bool(friends[PEOPLE.index(y), PEOPLE.index(x)] > 0.5) for x, y in FRIENDS)
+    print(f"{mutual} of the {len(FRIENDS)} listed friendships are inferred in the other direction")
     if plot:
         draw(torch.stack([smokes, cancer], 1), friends, plot)
-    return inferred, backwards
+    return inferred, mutual
 
 
 def draw(traits, friends, path):
@@ -90,7 +90,9 @@ def draw(traits, friends, path):
     figure, row = panels(1, 2, (9, 4.3))
     for axes, (title, left, right) in zip(row, tables, strict=True):
         colours = colormaps["Blues"].with_extremes(under="0.75", bad="white")
-        axes.imshow(torch.cat([left, left[:, :1] * torch.nan, right], 1), cmap=colours, vmin=0, vmax=1)
+        axes.imshow(
+            torch.cat([left, left[:, :1] * torch.nan, right], 1).numpy(), cmap=colours, vmin=0, vmax=1
+        )
         axes.set_xticks([0, 1, *range(3, 3 + len(PEOPLE))], ["S", "C", *PEOPLE])
         axes.set_yticks(range(len(PEOPLE)), PEOPLE)
         axes.set(title=title, xlabel="smokes, cancer, and friends with", frame_on=False)
