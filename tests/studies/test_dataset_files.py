@@ -30,6 +30,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("x1,label\n1,0\n,1\n", "row 3.*no cell may be empty"),
         ("x1,x2,label\n1,0,1\n1,0\n", "row 3 has 2 cells"),
         ("x1,label\n1,0\n1,1\n", "examples 1 and 2 differ only in their label"),
+        ("x1,label,parent\n1,1,2\n0,0,2\n", "parent of an example"),
         ("label\n1\n", "table of inputs"),
     ],
 )

@@ -12,11 +12,11 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from tollens.boolean import Cnf, count, random_cnf
+from tollens.boolean import Cnf, colouring_cnf, count, flat_graph, random_cnf
 from tollens.learners import MLP
+from tollens.learners.examples import near_misses
 from tollens.studies import Dataset, HoldOut, KFold, LearningCurve, NeuronSearch, Sampling, study
 from tollens.studies.protocols import Case, pac_accuracy
-from tollens.studies.scoring import near_misses
 
 FORMULA = random_cnf(20, 40, seed=0)
 
@@ -84,9 +84,10 @@ def test_folds_are_stratified_and_share_no_row(folds, more_positives, more_negat
 
 
 @pytest.mark.parametrize("protocol", [KFold(), HoldOut(0.3), LearningCurve([30, 100], repeats=2)])
-def test_no_learner_is_asked_about_a_row_that_it_was_trained_on(protocol):
+@pytest.mark.parametrize("negatives", ["uniform", "near"])
+def test_no_learner_is_asked_about_a_row_that_it_was_trained_on(protocol, negatives):
     learner, log = spy(lambda X: X[:, 0])
-    study(random_cnf(10, 15, seed=0), {"spy": learner}, protocol=protocol)
+    study(random_cnf(10, 15, seed=0), {"spy": learner}, protocol=protocol, negatives=negatives)
     assert all(len(fit["asked"]) == 2 for fit in log)
     assert not any(set(keys(fit["train"])) & set(keys(np.vstack(fit["asked"]))) for fit in log)
 
@@ -117,6 +118,39 @@ def test_each_near_miss_knows_its_parent():
     rows, parents = near_misses(Cnf([[1], [2, 3]]), models, 2000, seed=0)
     found = {(parent, *row) for parent, row in zip(parents.tolist(), rows.tolist(), strict=True)}
     assert found == {(0, 0, 1, 0), (0, 1, 0, 0), (1, 0, 0, 1), (1, 1, 0, 0)}
+
+
+@pytest.mark.parametrize(("negatives", "expected"), [("uniform", 0), ("near", 500), ("mixed", 250)])
+def test_near_negatives_are_distinct_and_one_flip_from_their_parents(negatives, expected):
+    formula = random_cnf(12, 12, seed=0)  # so small that uniform non-models are often near misses too
+    dataset = Sampling(negatives=negatives).dataset(formula)
+    assert (dataset.positives, dataset.negatives, len(set(keys(dataset.rows)))) == (500, 500, 1000)
+    assert (formula.satisfied_by(dataset.rows) == dataset.labels).all()
+    flipped = (dataset.rows != dataset.rows[dataset.parents]).sum(axis=1)
+    assert np.bincount(flipped, minlength=2).tolist() == [1000 - expected, expected]
+    assert dataset.labels[dataset.parents[flipped == 1]].all()
+
+
+def test_rare_near_misses_are_all_found():
+    dataset = Sampling(negatives="near").dataset(Cnf([range(1, 8)], 8))
+    assert (dataset.positives, dataset.negatives) == (254, 2)
+
+
+@pytest.mark.parametrize("negatives", ["near", "mixed"])
+def test_a_near_miss_stays_in_its_parents_fold(negatives):
+    dataset = Sampling(negatives=negatives).dataset(FORMULA)
+    case = Case(dataset, FORMULA, Sampling(), 0)
+    for train, test in [case.hold_out(0.2), *((split.train, split.test) for split in case.folds(5))]:
+        assert sorted([*train, *test]) == list(range(1000))
+        assert set(dataset.parents[train]) <= set(train) and set(dataset.parents[test]) <= set(test)
+        assert dataset.labels[test].sum() == 100
+
+
+def test_near_negatives_teach_the_mlp_what_uniform_ones_do_not():
+    formula = colouring_cnf(flat_graph(15, 24, seed=0), 3)
+    uniform, near = (only_row(formula, protocol=HoldOut(), negatives=kind) for kind in ("uniform", "near"))
+    assert uniform.near_miss_rejected < 0.1 and near.near_miss_rejected > 0.8
+    assert near.recall > 0.8
 
 
 def test_a_hold_out_split_is_stratified():

@@ -117,7 +117,7 @@ def test_more_formulas_join_a_folder_and_none_is_repeated(folder, tmp_path):
         ({"seed": 1}, "seed: 0, not 1"),
         ({"protocol": KFold(3)}, "protocol folds: 5, not 3"),
         ({"protocol": HoldOut()}, "KFold, not HoldOut"),
-        ({"sampling": Sampling(60, 61)}, "negatives: 60, not 61"),
+        ({"sampling": Sampling(60, 61)}, "non_models: 60, not 61"),
         ({"learners": {"net": MLP(2, alpha=1)}}, "net alpha: 0.0001, not 1"),
         ({"learners": "tree"}, r"\['net'\], not \['tree'\]"),
         ({"formulas": random_cnf(20, 40, seed=1)}, "another 'formula-1'"),
@@ -154,8 +154,11 @@ def test_a_folder_that_is_busy_foreign_or_of_another_format_is_refused(tmp_path)
 
 
 @pytest.mark.parametrize("kind", ["csv", "npz"])
-def test_saved_datasets_give_the_same_scores(folder, tmp_path, kind):
-    first = quick(folder, ["valiant", "tree"], output=tmp_path / "run", save_datasets=kind)
+@pytest.mark.parametrize("negatives", ["uniform", "mixed"])
+def test_saved_datasets_give_the_same_scores(folder, tmp_path, kind, negatives):
+    first = quick(
+        folder, ["valiant", "tree"], output=tmp_path / "run", save_datasets=kind, negatives=negatives
+    )
     again = quick(tmp_path / "run", ["valiant", "tree"])
     assert again[[*SCORES, "family"]].equals(first[[*SCORES, "family"]])
     assert again.near_miss_rejected.isna().all()
@@ -179,8 +182,9 @@ def test_a_repeated_row_of_a_users_dataset_counts_once():
         ({"learners": MLP(0)}, "above 0"),
         ({"learners": [MLP(1), MLP(2)]}, "one name"),
         ({"protocol": NeuronSearch()}, "'valiant' has none"),
-        ({"sampling": Sampling(3)}, "at least 5 positives"),
+        ({"sampling": Sampling(3)}, "at least 5 models"),
         ({"save_datasets": "csv"}, "output folder"),
+        ({"negatives": "far"}, "uniform, near or mixed"),
         ({"workers": 0}, "one worker"),
     ],
 )

@@ -29,6 +29,12 @@ class Experiment(StrEnum):
     phase = "phase"
 
 
+class Negatives(StrEnum):
+    uniform = "uniform"
+    near = "near"
+    mixed = "mixed"
+
+
 class Format(StrEnum):
     csv = "csv"
     npz = "npz"
@@ -79,8 +85,11 @@ def study(
     iid: Annotated[
         bool, _option(_PROTOCOL, "Independent draws for the curve, and the PAC bound.", "--iid")
     ] = False,
-    positives: Annotated[int, _option(_DATASETS, "Distinct models for each formula.")] = 500,
-    negatives: Annotated[int, _option(_DATASETS, "Distinct non-models for each formula.")] = 500,
+    models: Annotated[int, _option(_DATASETS, "Distinct models for each formula.")] = 500,
+    non_models: Annotated[int, _option(_DATASETS, "Distinct non-models for each formula.")] = 500,
+    negatives: Annotated[
+        Negatives, _option(_DATASETS, "Uniform non-models, ones a single flip from a model, or half of each.")
+    ] = Negatives.uniform,
     sampler: Annotated[Sampler, _option(_DATASETS, "As for 'sample'.")] = Sampler.auto,
     timeout: Annotated[float, _option(_DATASETS, "Seconds to sample each formula.")] = 600,
     heuristic_fallback: Annotated[
@@ -113,7 +122,7 @@ def study(
         protocol = _protocol(
             kind, "cross-validation; it is for --curve", {"folds": folds}, repeats=repeats, iid=iid
         )
-    sampling = Sampling(positives, negatives, sampler.value, timeout, heuristic_fallback)
+    sampling = Sampling(models, non_models, negatives.value, sampler.value, timeout, heuristic_fallback)
     design = Design(
         estimators.learners_of(learners), protocol, sampling, seed, save_datasets and save_datasets.value
     )

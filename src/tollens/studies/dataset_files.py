@@ -14,26 +14,35 @@ from tollens.boolean.output import write_rows
 from tollens.core.errors import InputError
 from tollens.core.files import atomic_path
 from tollens.core.table_cells import Cells, key_of
+from tollens.learners.examples import first_occurrences
 from tollens.learners.network import is_binary
-from tollens.studies.datasets import Dataset, row_keys
+from tollens.studies.datasets import Dataset
 
 FORMATS = ("csv", "npz")
 VERSION = 1
 MAX_BYTES = 2_000_000_000
 
-_NOTES = ("tollens_version", "sampler", "guarantee")
+_NOTES = ("tollens_version", "sampler", "guarantee", "parents")
+_PARENT = "parent"  # the column that holds, for a near miss, the number of its model among the examples
 _LABELS = ("label", "f", "y")
 
 
 def save_dataset(dataset: Dataset, path: Path) -> None:
     """Write atomically, in the format that the suffix names."""
-    table = np.column_stack([dataset.rows, dataset.labels])
+    table = np.column_stack([dataset.rows, dataset.labels]).view(np.uint8)
+    names = [*(f"x{i}" for i in range(1, table.shape[1])), "label"]
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        if path.suffix == ".csv":
-            write_rows(file, [*(f"x{i}" for i in range(1, table.shape[1])), "label"], table)
+        if path.suffix == ".npz":
+            values = (VERSION, dataset.sampler, dataset.guarantee or "", dataset.anchors)
+            notes: Any = dict(zip(_NOTES, values, strict=True))
+            np.savez_compressed(file, dataset=table, **notes)
+        elif (dataset.anchors == np.arange(len(table))).all():
+            write_rows(file, names, table.view(bool))
         else:
-            notes: Any = dict(zip(_NOTES, (VERSION, dataset.sampler, dataset.guarantee or ""), strict=True))
-            np.savez_compressed(file, dataset=table.view(np.uint8), **notes)
+            header = ",".join([*names, _PARENT])
+            np.savetxt(
+                file, np.column_stack([table, dataset.anchors + 1]), "%d", ",", header=header, comments=""
+            )
 
 
 @contextmanager
@@ -64,18 +73,19 @@ def read_npz(path: Path, array: str | None = None) -> Dataset:
             raise InputError(f"it has format {archive['tollens_version']}, not {VERSION}", source=path)
         if max(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
             raise InputError(f"an array is larger than {MAX_BYTES:,} bytes", source=path)
-        table = np.asarray(archive[array])
+        table, parents = np.asarray(archive[array]), archive.get("parents")
         sampler, guarantee = str(archive.get("sampler", "saved")), str(archive.get("guarantee", ""))
     if table.ndim != 2 or table.shape[1] < 2:
         raise InputError(f"{array!r} is not a table of inputs and a label: {table.shape}", source=path)
-    return checked(Dataset(table[:, :-1], table[:, -1], sampler, guarantee or None), path)
+    return checked(Dataset(table[:, :-1], table[:, -1], sampler, guarantee or None, parents=parents), path)
 
 
 def read_csv(path: Path) -> Dataset:
-    """A table with a column named `label`, `f` or `y`. Every other column is an input."""
+    """A table with a column named `label`, `f` or `y`. Every other column but `parent` is an input."""
     from tollens.core.table import read_table
 
     frame = read_table(path)
+    parents = Cells(_PARENT, frame.pop(_PARENT)).numbers - 1 if _PARENT in frame else None
     names = [key_of(name) for name in frame.columns]
     label = next((names.index(name) for name in _LABELS if name in names), None)
     if label is None:
@@ -84,7 +94,7 @@ def read_csv(path: Path) -> Dataset:
         table = np.column_stack([_bits(Cells(str(name), column)) for name, column in frame.items()])
     except InputError as error:
         raise InputError(str(error), source=path) from None
-    return checked(Dataset(np.delete(table, label, axis=1), table[:, label]), path)
+    return checked(Dataset(np.delete(table, label, axis=1), table[:, label], parents=parents), path)
 
 
 def _bits(cells: Cells) -> np.ndarray:
@@ -101,11 +111,20 @@ def checked(dataset: Dataset, source: Any) -> Dataset:
     if not all(part.dtype.kind in "biuf" and is_binary(part) for part in (rows, labels)):
         raise InputError("a dataset holds only 0 and 1", source=source)
     rows, labels = rows.astype(bool), labels.astype(bool)
-    first: dict[bytes, int] = {}
-    for index, key in enumerate(row_keys(rows)):
-        if labels[earlier := first.setdefault(key, index)] != labels[index]:
-            raise InputError(
-                f"examples {earlier + 1} and {index + 1} differ only in their label", source=source
-            )
-    kept = list(first.values())
-    return replace(dataset, rows=rows[kept], labels=labels[kept])
+    first = first_occurrences(rows)
+    for place in np.flatnonzero(labels != labels[first])[:1]:
+        raise InputError(
+            f"examples {first[place] + 1} and {place + 1} differ only in their label", source=source
+        )
+    kept, places = np.unique(first, return_inverse=True)
+    parents = places[_checked_parents(np.asarray(dataset.anchors), labels, source)[kept]]
+    return replace(dataset, rows=rows[kept], labels=labels[kept], parents=parents)
+
+
+def _checked_parents(parents: np.ndarray, labels: np.ndarray, source: Any) -> np.ndarray:
+    own = np.arange(len(labels))
+    if parents.shape == own.shape and np.isin(parents, own).all():
+        parents = parents.astype(int)
+        if ((parents == own) | (labels[parents] & ~labels)).all():
+            return parents
+    raise InputError("the parent of an example is itself or, for a non-model, a model", source=source)

@@ -1,4 +1,4 @@
-"""The paper's dataset for a formula: uniform models and uniform non-models, shuffled."""
+"""A formula's dataset. The paper's has uniform models and uniform non-models, shuffled."""
 
 import time
 from collections.abc import Callable
@@ -12,23 +12,36 @@ from tollens import boolean
 from tollens.boolean import Cnf, Samples
 from tollens.boolean.limits import DEFAULT_TIMEOUT, Limits
 from tollens.core.errors import InputError, LimitError, UnsatisfiableError, suggest
+from tollens.learners.examples import first_occurrences, near_misses, row_keys
 from tollens.studies.results import Status, Unscored
 from tollens.studies.seeds import derive
 
 T = TypeVar("T")
 
 SAMPLERS = ("auto", "list", "compile", "reject", "unigen", "heuristic")
+_MOST_FLIPPED_CELLS = 500_000_000
+NEAR_SHARES = {"uniform": 0, "near": 1, "mixed": 0.5}
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Boolean `rows` and their Boolean `labels`, with what is known of where the models came from."""
+    """Boolean `rows` and their Boolean `labels`, with what is known of where the models came from.
+
+    `parents` has for each near miss the place of the model that it was made from, and for every other row its
+    own place. A row always shares the fold of its parent.
+    """
 
     rows: np.ndarray
     labels: np.ndarray
     sampler: str = "saved"
     guarantee: str | None = None
     models: int | None = None
+    parents: np.ndarray | None = None
+
+    @property
+    def anchors(self) -> np.ndarray:
+        """For each row, the row whose fold it shares."""
+        return np.arange(len(self.labels)) if self.parents is None else self.parents
 
     @property
     def positives(self) -> int:
@@ -44,32 +57,45 @@ class Sampling:
     """How a formula becomes a dataset.
 
     Attributes:
-        positives, negatives: how many distinct models and non-models; a formula with fewer gives all.
+        models, non_models: how many distinct rows of each kind; a formula with fewer gives all.
+        negatives: the non-models are "uniform", as in the paper; "near", each one flip from a model of the
+            dataset; or "mixed", half and half.
         sampler, timeout: as for `sample`.
         heuristic_fallback: where no sampler with a guarantee finishes in time, use the heuristic one, which
             has the default time limit. The formula's `sampler` column then says so.
     """
 
-    positives: int = 500
-    negatives: int = 500
+    models: int = 500
+    non_models: int = 500
+    negatives: str = "uniform"
     sampler: str = "auto"
     timeout: float = DEFAULT_TIMEOUT
     heuristic_fallback: bool = False
 
     def __post_init__(self) -> None:
-        if min(self.positives, self.negatives) < 1:
-            raise InputError("a dataset needs at least one positive and one negative example")
+        if min(self.models, self.non_models) < 1:
+            raise InputError("a dataset needs at least one model and one non-model")
+        if self.negatives not in NEAR_SHARES:
+            raise InputError(f"negatives are uniform, near or mixed, not {self.negatives!r}")
         if self.sampler not in SAMPLERS:
             raise InputError(f"there is no sampler {self.sampler!r}{suggest(self.sampler, SAMPLERS)}")
         Limits(self.timeout)
 
     def dataset(self, formula: Cnf, seed: int = 0) -> Dataset:
         """Distinct rows, in random order. The order is our own, whichever sampler found them."""
-        models = self._models(formula, self.positives, derive(seed, "models"), replace=False)
-        others = self._non_models(formula, self.negatives, derive(seed, "non-models"))
-        order = np.random.default_rng(derive(seed, "order")).permutation(len(models) + len(others))
-        rows = np.concatenate([_sorted(models.rows), _sorted(others)])[order]
-        return Dataset(rows, order < len(models), models.sampler, models.guarantee, models.models)
+        samples = self._models(formula, self.models, derive(seed, "models"), replace=False)
+        models, wanted = _sorted(samples.rows), int(self.non_models * NEAR_SHARES[self.negatives])
+        near, parents = _distinct_near_misses(formula, models, wanted, derive(seed, "near misses"))
+        others = models[:0]
+        if self.negatives != "near":
+            others = self._non_models(formula, self.non_models, derive(seed, "non-models"))
+            taken = set(row_keys(near))
+            others = others[[key not in taken for key in row_keys(others)]][: self.non_models - len(near)]
+        rows = np.concatenate([models, _sorted(others), near])
+        anchors = np.concatenate([np.arange(len(models) + len(others)), parents])
+        order = np.random.default_rng(derive(seed, "order")).permutation(len(rows))
+        origin = samples.sampler, samples.guarantee, samples.models
+        return Dataset(rows[order], order < len(models), *origin, np.argsort(order)[anchors[order]])
 
     def draws(self, formula: Cnf, size: int, seed: int = 0) -> Dataset:
         """Independent rows, each a uniform model or a uniform non-model with equal chance."""
@@ -125,14 +151,19 @@ def within(timeout: float, work: Callable[..., T]) -> T:
         raise Unscored(Status.TIMED_OUT if late else Status.TOO_LARGE, str(error)) from None
 
 
+def _distinct_near_misses(
+    formula: Cnf, models: np.ndarray, wanted: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """That many and their parents, or all that there are. Where most flips are models, it tries more."""
+    flips = 2 * wanted
+    while True:
+        rows, parents = near_misses(formula, models, flips, seed)
+        kept = np.unique(first_occurrences(rows))[:wanted]
+        if len(kept) == wanted or flips >= min(models.size, _MOST_FLIPPED_CELLS // max(formula.variables, 1)):
+            return rows[kept], parents[kept]
+        flips *= 2
+
+
 def _sorted(rows: np.ndarray) -> np.ndarray:
     keys = row_keys(rows)
     return rows[sorted(range(len(rows)), key=keys.__getitem__)]
-
-
-def row_keys(rows: np.ndarray) -> list[bytes]:
-    """A hashable value for each Boolean row."""
-    packed = (
-        np.ascontiguousarray(np.packbits(rows, axis=1)) if rows.shape[1] else np.zeros((len(rows), 1), "u1")
-    )
-    return packed.view(f"V{packed.shape[1]}").ravel().tolist()

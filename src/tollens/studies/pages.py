@@ -92,7 +92,8 @@ def _for_terminal(blocks: Sequence[Block]) -> list[Heading | Text | Table]:
 
 
 def _method(design: Design) -> str:
-    size = f"{design.sampling.positives:,} models and {design.sampling.negatives:,} non-models"
+    sampling = design.sampling
+    size = f"{sampling.models:,} models and {sampling.non_models:,} {sampling.negatives} non-models"
     return (
         f"Protocol: {design.protocol}, with seed {design.seed}. A formula's dataset has up to {size}, all "
         "distinct. Bars and bands are 95% confidence intervals."

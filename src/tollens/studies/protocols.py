@@ -31,10 +31,12 @@ class Case:
     seed: int
     failed_folds: list[int] = field(default_factory=list)  # the neuron search's notes, the latest last
 
-    def stratified_order(self, *purpose: str | int) -> tuple[np.ndarray, np.ndarray]:
-        """The places of the positives and of the negatives, each in random order."""
-        order = np.random.default_rng(derive(self.seed, *purpose)).permutation(len(self.dataset.labels))
-        return order[self.dataset.labels[order]], order[~self.dataset.labels[order]]
+    def stratified_order(self, *purpose: str | int) -> list[np.ndarray]:
+        """The places of the positives and of the negatives, each in random order, less the near misses."""
+        labels = self.dataset.labels
+        order = np.random.default_rng(derive(self.seed, *purpose)).permutation(len(labels))
+        order = order[self.dataset.anchors[order] == order]
+        return [order[labels[order]], order[~labels[order]]]
 
     def split(self, train: np.ndarray, test: np.ndarray, *purpose: str | int, flips: int = FLIPS) -> Split:
         return Split(
@@ -44,17 +46,20 @@ class Case:
     def folds(self, count: int) -> list[Split]:
         """Stratified folds: the positives and then the negatives are dealt out like cards."""
         deck = np.concatenate(self.stratified_order("folds"))
-        hand = np.arange(len(deck)) % count
+        hand = np.empty(len(self.dataset.labels), int)
+        hand[deck] = np.arange(len(deck)) % count
+        held_out = (hand[self.dataset.anchors] == fold for fold in range(count))
         return [
-            self.split(deck[hand != i], deck[hand == i], "fold", i, flips=FLIPS // count)
-            for i in range(count)
+            self.split(np.flatnonzero(~held), np.flatnonzero(held), "fold", fold, flips=FLIPS // count)
+            for fold, held in enumerate(held_out)
         ]
 
-    def hold_out(self, share: float, repeat: int = 0) -> tuple[list[np.ndarray], np.ndarray]:
-        """The training rows of each class, in random order, and the test rows. No part is empty."""
+    def hold_out(self, share: float, repeat: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The training rows and the test rows. Each has at least one of every class that is split."""
         classes = self.stratified_order("hold-out", repeat)
-        parts = [np.split(rows, [min(max(round(share * len(rows)), 1), len(rows) - 1)]) for rows in classes]
-        return [train for _, train in parts], np.concatenate([test for test, _ in parts])
+        parts = [rows[: min(max(round(share * len(rows)), 1), len(rows) - 1)] for rows in classes]
+        held = np.isin(self.dataset.anchors, np.concatenate(parts))
+        return np.flatnonzero(~held), np.flatnonzero(held)
 
 
 class Protocol(ABC):
@@ -130,7 +135,7 @@ class HoldOut(Protocol):
 
     def rows(self, estimator: Any, case: Case) -> Iterator[Row]:
         train, test = case.hold_out(self.test)
-        yield scores(_fit_each(estimator, [case.split(np.concatenate(train), test, "hold-out")]))
+        yield scores(_fit_each(estimator, [case.split(train, test, "hold-out")]))
 
 
 @final
@@ -225,8 +230,10 @@ class LearningCurve(Protocol):
     def _held_out(self, case: Case, repeat: int) -> tuple[Case, np.ndarray, np.ndarray]:
         """The classes are merged evenly, so that every start of the pool is stratified."""
         train, test = case.hold_out(self.test, repeat)
-        progress = np.concatenate([np.arange(len(rows)) / len(rows) for rows in train])
-        return case, np.concatenate(train)[np.argsort(progress, kind="stable")], test
+        train = np.random.default_rng(derive(case.seed, "pool", repeat)).permutation(train)
+        classes = [train[case.dataset.labels[train] == label] for label in (True, False)]
+        progress = np.concatenate([np.arange(len(rows)) / len(rows) for rows in classes])
+        return case, np.concatenate(classes)[np.argsort(progress, kind="stable")], test
 
     def _drawn(self, case: Case, repeat: int) -> tuple[Case, np.ndarray, np.ndarray]:
         if case.formula is None:

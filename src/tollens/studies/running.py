@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from numbers import Integral
@@ -54,6 +54,7 @@ def study(
     *,
     protocol: Protocol | None = None,
     sampling: Sampling | None = None,
+    negatives: str | None = None,
     seed: int = 0,
     output: StrPath | None = None,
     save_datasets: str | None = None,
@@ -68,6 +69,7 @@ def study(
         learners: a dict of names and scikit-learn estimators, or built-in names such as `["mlp", "tree"]`.
         protocol: `KFold()` by default, or `HoldOut`, `NeuronSearch` or `LearningCurve`.
         sampling: the size and the sampler of each formula's dataset.
+        negatives: "uniform", "near" or "mixed"; short for `Sampling(negatives=...)`.
         seed: with a formula's name, it decides every random choice for that formula.
         output: a folder for the store, `results.csv` and `report.html`. The same call resumes there, and the
             frame has every result that the folder holds.
@@ -77,7 +79,9 @@ def study(
     """
     import pandas as pd
 
-    design = Design(learners_of(learners), protocol or KFold(), sampling or Sampling(), seed, save_datasets)
+    sampling = sampling or Sampling()
+    sampling = replace(sampling, negatives=negatives or sampling.negatives)
+    design = Design(learners_of(learners), protocol or KFold(), sampling, seed, save_datasets)
     with run(formulas, design, output, Resources(executor, workers, show_progress)) as store:
         if output is not None:
             pages.publish(Path(output), store, design)
@@ -119,10 +123,10 @@ def _check(design: Design, folder: Path | None) -> None:
         raise InputError(f"a study's seed is a whole number, not {design.seed!r}")
     for name, estimator in design.learners.items():
         design.protocol.check(name, estimator)
-    if min(design.sampling.positives, design.sampling.negatives) < design.protocol.least:
-        raise InputError(
-            f"the protocol needs at least {design.protocol.least} positives and as many negatives"
-        )
+    if min(design.sampling.models, design.sampling.non_models) < design.protocol.least:
+        raise InputError(f"the protocol needs at least {design.protocol.least} models and as many non-models")
+    if getattr(design.protocol, "iid", False) and design.sampling.negatives != "uniform":
+        raise InputError("independent draws have uniform negatives only")
     if design.save_datasets not in (None, *FORMATS):
         raise InputError(f"datasets are saved as csv or npz, not {design.save_datasets!r}")
     if design.save_datasets and folder is None:

@@ -8,20 +8,11 @@ import numpy as np
 
 from tollens.boolean import Cnf
 from tollens.learners import MLP, Valiant
-from tollens.studies.datasets import Dataset, row_keys
+from tollens.learners.examples import near_misses, row_keys
+from tollens.studies.datasets import Dataset
 from tollens.studies.results import Row
 
 FLIPS = 2000
-
-
-def near_misses(formula: Cnf, models: np.ndarray, flips: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The non-models among at most `flips` distinct single flips of `models`, and the model behind each."""
-    chosen = np.random.default_rng(seed).choice(models.size, min(flips, models.size), replace=False)
-    parents, variables = np.divmod(chosen, models.shape[1])
-    rows = models[parents]
-    rows[np.arange(len(rows)), variables] ^= True
-    missed = ~formula.satisfied_by(rows)
-    return rows[missed], parents[missed]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +85,7 @@ def scores(trials: Iterable[Trial]) -> Row:
     positives, negatives, wrong = true_yes + false_no, true_no + false_yes, false_yes + false_no
     return {
         "accuracy": (true_yes + true_no) / (positives + negatives),
-        "balanced_accuracy": (true_yes / positives + true_no / negatives) / 2,
+        "balanced_accuracy": (true_yes / positives + true_no / negatives) / 2 if negatives else None,
         "f1": 2 * true_yes / (2 * true_yes + wrong),
         "recall": true_yes / positives,
         "near_miss_rejected": rejected / (rejected + accepted) if rejected + accepted else None,

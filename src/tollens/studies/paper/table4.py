@@ -31,7 +31,8 @@ def plan(request: Request) -> Plan:
     names = list(PAPER)[: request.size(quick=4, full=len(PAPER))]
     paths = {name: request.find(f"unigen/{name}.cnf*") for name in names}
     subjects = interleaved([[Subject(path.name, name, path)] for name, path in paths.items()])
-    design = Design(learners_of(["mlp", "tree"]), KFold(), request.sampling(), request.seed)
+    sampling = request.sampling(heuristic_fallback=True)
+    design = Design(learners_of(["mlp", "tree"]), KFold(), sampling, request.seed)
     return Plan("table4", "Table 4: the MLP against a decision tree", subjects, design, _compare)
 
 
