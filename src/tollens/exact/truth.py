@@ -11,6 +11,7 @@ import numpy as np
 
 from tollens.core.errors import InputError, suggest
 from tollens.core.table_cells import Cells
+from tollens.core.table_columns import Names
 from tollens.exact.verdicts import FALSE, TRUE, UNKNOWN, Truths, Verdicts
 from tollens.syntax import Formula, Rule, Term, parse_rule, parse_rules, show, tree
 
@@ -44,6 +45,18 @@ def each_rule(rules: Iterable[Rule], work: Callable[[Formula], Any]) -> list[Any
         except InputError as error:
             raise rule.error(str(error)) from None
     return results
+
+
+def respelled(rules: Sequence[Rule], names: Names) -> list[Rule]:
+    """The rules with their names spelled as a table's columns are."""
+
+    def change(node: tree.Node) -> tree.Node:
+        match node:
+            case tree.Atom(name, ()) | tree.Name(name) if name not in names.all:
+                return type(node)(names.find(name) or name)
+        return node
+
+    return [replace(rule, formula=tree.rewrite(rule.formula, change)) for rule in rules]
 
 
 def refuse_unknown_names(rules: Sequence[Rule], known: Iterable[str], what: str) -> None:

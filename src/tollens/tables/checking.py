@@ -12,11 +12,11 @@ import pyarrow as pa
 from tollens.core.errors import InputError
 from tollens.core.files import StrPath
 from tollens.core.table import column_names, stream_table
+from tollens.core.table_columns import Columns, Names
 from tollens.core.table_writer import table_writer
-from tollens.exact.truth import Evaluator, each_rule, names_in, refuse_unknown_names
+from tollens.exact.truth import Evaluator, each_rule, names_in, refuse_unknown_names, respelled
 from tollens.exact.verdicts import Verdicts
 from tollens.syntax import Rule, parse_rules
-from tollens.tables.columns import Columns, Names
 
 _ROWS_SHOWN, _ROWS_KEPT = 20, 10_000
 _VERDICTS_AT_ONCE = 1 << 25
@@ -107,7 +107,7 @@ def check_file(
     """Check a table of any length. `output` gets a line for each violation, with the row's `ids`."""
     refuse_replacing(output, table, rules)
     header = Names(column_names(table))
-    parsed = header.respelled(parse_rules(Path(rules)))
+    parsed = respelled(parse_rules(Path(rules)), header)
     if not parsed:
         raise InputError("there is no rule in it", source=rules)
     refuse_unknown_names(parsed, header.all, f"a column of {table}")

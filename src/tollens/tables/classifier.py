@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from tollens.core.errors import InputError
 from tollens.core.files import StrPath
+from tollens.core.table_columns import Columns, Names
 from tollens.exact.errors import some
 from tollens.exact.truth import row_rules
 from tollens.report import render_page
 from tollens.tables import report
-from tollens.tables.columns import Columns, Names
 from tollens.tables.fitting import fit
 from tollens.tables.folder import load_model, save_model
 from tollens.tables.model import Model, Predictions

@@ -11,12 +11,12 @@ from tollens.core.errors import InputError
 from tollens.core.files import StrPath
 from tollens.core.progress import progress
 from tollens.core.table import column_names, read_table, stream_table
+from tollens.core.table_columns import Columns, Names
 from tollens.core.table_writer import table_writer
-from tollens.exact.truth import each_rule, names_in
+from tollens.exact.truth import each_rule, names_in, respelled
 from tollens.report import render_page
 from tollens.syntax import Rule, parse_rules
 from tollens.tables.checking import about, refuse_replacing
-from tollens.tables.columns import Columns, Names
 from tollens.tables.features import width_of
 from tollens.tables.fitting import Outcome, fit
 from tollens.tables.folder import check_free, load_model, model_files, save_model
@@ -48,7 +48,7 @@ def fit_file(
     """
     check_free(output, overwrite)
     header = Names(column_names(table))
-    parsed = [] if rules is None else header.respelled(parse_rules(Path(rules)))
+    parsed = [] if rules is None else respelled(parse_rules(Path(rules)), header)
     with about(table):
         outputs = _targets(header, parsed, targets)
         copied, ignored = header.matching(ids, "--id"), header.matching(ignore, "--ignore")

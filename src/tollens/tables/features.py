@@ -9,7 +9,7 @@ import numpy as np
 
 from tollens.core.errors import InputError
 from tollens.core.table_cells import Cells, key_of
-from tollens.tables.columns import Columns
+from tollens.core.table_columns import Columns
 
 MAX_CATEGORIES = 256
 _CLIP = 3.0

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from tollens.core.table_columns import Columns
 from tollens.exact.errors import some
 from tollens.exact.layer import Evidence
-from tollens.tables.columns import Columns
 from tollens.tables.decoder import Decoder, possible
 from tollens.tables.features import Feature, encode
 from tollens.tables.network import Weights, mean_logits

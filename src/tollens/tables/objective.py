@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tollens.core.table_columns import Columns
 from tollens.exact import RuleLayer
 from tollens.exact.lowering import Conditions, Outputs
 from tollens.exact.truth import Evaluator, each_rule
 from tollens.exact.verdicts import TRUE
 from tollens.syntax import Rule
-from tollens.tables.columns import Columns
 from tollens.tables.decoder import base_logits
 from tollens.tables.targets import Targets
 from tollens.theory import Classes, Constraints, Domain, Labels, Theory

@@ -10,13 +10,13 @@ import numpy as np
 
 from tollens.core.errors import InputError, LimitError
 from tollens.core.table_cells import Cells, key_of
+from tollens.core.table_columns import Columns
 from tollens.exact import NoValidOutputError, RuleLayer
 from tollens.exact.errors import some
 from tollens.exact.lowering import tested_values
-from tollens.exact.truth import Evaluator, refuse_unknown_names
+from tollens.exact.truth import Evaluator, refuse_unknown_names, respelled
 from tollens.exact.verdicts import Verdicts
 from tollens.syntax import Rule
-from tollens.tables.columns import Columns
 from tollens.tables.decoder import layer_of, possible
 from tollens.tables.features import Feature, infer_feature, width_of
 from tollens.tables.targets import Targets, Value, infer_target
@@ -56,7 +56,7 @@ def prepare(
     if clashing := {f"{name}_probability" for name in outputs}.intersection(outputs):
         raise InputError(f"the target {min(clashing)!r} has the name of another's probability; rename it")
     columns = Columns(frame)
-    rules = columns.names.respelled(rules)
+    rules = respelled(rules, columns.names)
     refuse_unknown_names(rules, columns, "a column or a target")
     named: defaultdict[str, list[Value]] = defaultdict(list)
     for name, value in (pair for rule in rules for pair in tested_values(rule.formula)):

@@ -6,9 +6,9 @@ from typing import final
 import numpy as np
 
 from tollens.core.table_cells import Cells
+from tollens.core.table_columns import Columns
 from tollens.exact.truth import Evaluator
 from tollens.exact.verdicts import Verdicts
-from tollens.tables.columns import Columns
 from tollens.tables.model import Model, Predictions
 from tollens.tables.preparation import Problem
 from tollens.tables.targets import Targets

@@ -9,7 +9,7 @@ import numpy as np
 
 from tollens.core.errors import InputError
 from tollens.core.table_cells import PLACEHOLDERS, Cells, key_of
-from tollens.tables.columns import Columns
+from tollens.core.table_columns import Columns
 from tollens.tables.features import category_of
 
 MAX_CLASSES = 2_000

@@ -1,13 +1,11 @@
 """Finding columns by the names and patterns that people type."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, final
 
 from tollens.core.errors import InputError, suggest
 from tollens.core.table_cells import Cells, key_of
-from tollens.syntax import Rule, tree
 
 
 @final
@@ -40,17 +38,6 @@ class Names:
                 raise InputError(f"{option} {pattern!r} matches no column{suggest(pattern, self.all)}")
             chosen.update(found)
         return [name for name in self.all if name in chosen]
-
-    def respelled(self, rules: Sequence[Rule]) -> list[Rule]:
-        """The rules with their names spelled as here."""
-
-        def change(node: tree.Node) -> tree.Node:
-            match node:
-                case tree.Atom(name, ()) | tree.Name(name) if name not in self.all:
-                    return type(node)(self.find(name) or name)
-            return node
-
-        return [replace(rule, formula=tree.rewrite(rule.formula, change)) for rule in rules]
 
 
 @final
