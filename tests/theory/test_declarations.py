@@ -5,6 +5,7 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 from torch.nn import functional
 
@@ -231,3 +232,40 @@ def test_batches_of_a_relation_average_to_the_whole():
     )
     halves = [theory.costs(rows={"edge": rows, "D": [5]}) for rows in ([0, 3], [2, 1])]
     torch.testing.assert_close(sum(halves) / 2, theory.costs())
+
+
+def test_scikit_learn_classes_are_read_by_name():
+    data = X.numpy()
+    pets, never = (
+        LogisticRegression().fit(data, ["cat", "dog"] * 3),
+        DecisionTreeClassifier().fit(data, [0] * 6),
+    )
+    theory = Theory(Domain("D", X), Classes(["dog", "cat"], "D", pets), Predicate("odd", "D", never))
+    np.testing.assert_allclose(theory.query("cat(x)"), pets.predict_proba(data)[:, 0], atol=1e-6)
+    assert theory.query("exists x: odd(x)") == 0
+
+
+def test_a_given_column_may_have_gaps_where_a_guard_is_false():
+    theory = Theory(
+        Domain("D", range(3)), Predicate("cat", "D", [1, 0, NAN]), Predicate("seen", "D", [1, 1, 0])
+    )
+    assert theory.query("forall x where seen(x): cat(x)") == 0.5
+
+
+def test_a_loss_of_ones_own_never_sees_an_unlabelled_cell():
+    def loss(outputs, y):
+        return functional.binary_cross_entropy_with_logits(outputs, y.float())
+
+    y = SOME.nan_to_num(-1).long()
+    theory = Theory(
+        Domain("D", X),
+        Labels(list("abc"), "D", torch.clone),
+        PointwiseConstraint(torch.clone, y, X, loss=loss),
+    )
+    torch.testing.assert_close(theory(), BINARY)
+
+
+def test_new_labels_go_with_the_new_batch_of_their_domain():
+    supervision = PointwiseConstraint(torch.clone, [0] * 6, X * 2, name="y")
+    theory = Theory(Domain("D"), Classes(list("abc"), "D", torch.clone), supervision)
+    torch.testing.assert_close(theory(D=X, y=CLASSES), ENTROPY)

@@ -285,3 +285,14 @@ def test_chunks_replay_dropout_and_reach_hidden_tensors(monkeypatch):
     truth = theory.query("forall x, y: r(x, y)")
     (gradient,) = torch.autograd.grad(truth + doubled, weight)
     assert gradient.item() == pytest.approx(truth.item() / 0.5 + 2)
+
+
+def test_a_long_chain_of_equivalences_does_not_drift_in_log_space():
+    names = [f"p{i}" for i in range(90)]
+    theory = Theory(
+        Domain("D", torch.randn(4, 90, generator=torch.Generator().manual_seed(0))),
+        Labels(names, "D", nn.Identity()),
+    )
+    for connective in ("<->", "xor"):
+        chain = f" {connective} ".join(f"{name}(x)" for name in names)
+        torch.testing.assert_close(theory.query(chain, logic="log"), theory.query(chain))

@@ -162,3 +162,19 @@ def test_in_a_call(keywords, cause):
 def test_in_a_logic():
     with pytest.raises(InputError, match="unknown aggregator 'max'"):
         Logic(forall="max")
+
+
+@pytest.mark.parametrize(
+    ("formula", "cause"),
+    [
+        ("ann = rome", "clash: 'People' and 'Cities'"),
+        ("rich(x) and x = rome", "clash: 'People' and 'Cities'"),
+        ("rich(anne)", "did you mean 'ann'"),
+    ],
+)
+def test_among_named_elements(formula, cause):
+    named = theory(
+        Domain("People", ["ann", "bob"]), Domain("Cities", ["rome"]), Relation("rich", "People", ["ann"])
+    )
+    with pytest.raises(InputError, match=cause):
+        named.query(formula)

@@ -94,7 +94,7 @@ def test_every_batch_has_labels_and_edges_however_few_there_are():
         Constraint("forall x, y where next(x, y): pair(x, y) and a(x) -> a(y)"),
     )
     history = train(theory, Stage(1), batch_size=10, learning_rate=0)
-    assert seen == [10] * 10
+    assert seen == [10] * 20
     assert history[0].supervised == pytest.approx(theory(constraints=0).item())
     assert history[0].penalty == pytest.approx(theory.penalty().item())
 
@@ -191,3 +191,97 @@ def test_collective_inference_corrects_the_least_sure_output_and_trains_nothing(
     assert network.weight.grad is None
     unmoved = infer(theory, "D", logits, constraints=0)
     torch.testing.assert_close(unmoved["dog"], logits[:, 0].sigmoid(), atol=0.01, rtol=0)
+
+
+def collapsing(domains, labels, **declared):
+    """The share of `a` after training with a rule that one class for all would satisfy."""
+    torch.manual_seed(0)
+    network = nn.Linear(2, 2)
+    theory = Theory(
+        domains,
+        Classes(["a", "b"], "Points", network, shares=declared.pop("shares", None)),
+        PointwiseConstraint(network, *labels, loss=declared.pop("loss", None), name="labels"),
+        Constraint(f"forall x, y in {domains[-1].name}: a(x) -> a(y)", weight=3),
+    )
+    train(
+        theory,
+        [Stage(5, constraints=0), Stage(60, balance=declared.pop("balance", 3))],
+        learning_rate=0.1,
+        **declared,
+    )
+    return network(X).argmax(1).float().mean().item()
+
+
+FEW = (torch.tensor([0, 1] * 20), torch.tensor([[-4.0, 0], [4.0, 0]] * 20))
+
+
+@pytest.mark.parametrize(
+    ("domains", "labels", "declared"),
+    [
+        ([Domain("Points", X)], FEW, {"loss": nn.CrossEntropyLoss()}),
+        ([Domain("Points")], FEW, {"loader": X.split(100), "feeds": "Points"}),
+        ([Domain("Points")], (None, "Points"), {"loader": [{"Points": X, "labels": FEW[::-1]}]}),
+        ([Domain("Points", FEW[1]), Domain("Unlabelled", X, within="Points")], FEW, {}),
+    ],
+)
+def test_the_guard_holds_however_the_data_and_labels_come(domains, labels, declared):
+    assert abs(collapsing(domains, labels, balance=0, **declared) - 0.5) > 0.35
+    assert abs(collapsing(domains, labels, **declared) - 0.5) < 0.3
+
+
+def test_the_guard_does_not_drag_a_trained_model_to_the_shares_of_evenly_picked_labels():
+    rare, network = (X[:, 0] > 1.2).long(), nn.Linear(2, 2)
+    network.weight.data, network.bias.data = torch.tensor([[-5.0, 0], [5, 0]]), torch.tensor([6.0, -6])
+    rows = torch.cat([(rare == side).nonzero()[:10, 0] for side in (0, 1)])
+    theory = Theory(
+        Domain("Points", X),
+        Classes(["a", "b"], "Points", network),
+        PointwiseConstraint(network, rare[rows], X[rows]),
+        Constraint("a or b"),
+    )
+    assert train(theory, Stage(1))[0].imbalance == 0
+
+
+def test_a_small_relation_is_whole_in_every_batch():
+    network = nn.Linear(2, 2)
+    theory = Theory(
+        Domain("Points", X),
+        Classes(["a", "b"], "Points", network),
+        Relation("next", ("Points", "Points"), [(0, 1), (2, 3)]),
+        PointwiseConstraint(network, RIGHT.long(), X),
+        Constraint("forall x, y where next(x, y): a(x) -> a(y)"),
+    )
+    history = train(theory, Stage(1), batch_size=10, learning_rate=0)
+    assert history[0].penalty == pytest.approx(theory.penalty().item())
+
+
+def test_a_backbone_that_was_handed_over_frozen_rests():
+    network, theory = make()
+    network[1].requires_grad_(False)
+    train(theory, Stage(2), optimiser=torch.optim.LBFGS, learning_rate=0.1)
+    assert not network[1].running_mean.any()
+
+
+def test_inference_moves_only_what_it_is_asked_to_and_refuses_what_no_rule_reads():
+    theory = Theory(
+        Domain("D", torch.tensor([[2.0, -1]])),
+        Domain("Test", X, within="D"),
+        Labels(["dog", "animal"], "D", nn.Identity()),
+        Constraint("dog -> animal"),
+    )
+    with torch.inference_mode():
+        adjusted = infer(theory, "D", constraints=20, only="animal")
+    assert (adjusted["dog"].item(), adjusted["animal"].round().item()) == (
+        torch.tensor(2.0).sigmoid().item(),
+        1,
+    )
+    with pytest.raises(InputError, match="no rule applies these predicates to 'Test'"):
+        infer(theory, "Test")
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"stages": 5}, {"seed": None}, {"learning_rate": -1}, {"validation": 3}, {"batch_size": 0.5}]
+)
+def test_a_wrong_option_is_named(keywords):
+    with pytest.raises(InputError, match=f"(?i){next(iter(keywords)).rstrip('s')}"):
+        train(make()[1], **keywords)

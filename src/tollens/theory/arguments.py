@@ -61,7 +61,7 @@ class Arguments:
                     f"the data of {name!r} cannot be replaced, as {user} refers to its rows; "
                     f"choose a batch with rows={{{name!r}: indices}}"
                 )
-            return {sort.source: as_elements(value, f"{name}=", like.dtype)}
+            return {sort.source: as_elements(value, f"{name}=", like)}
         if name in words.aligned:
             sources = words.aligned[name].sources
             return dict(zip(sources, words.as_columns(value, len(sources), f"{name}="), strict=True))

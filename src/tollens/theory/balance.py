@@ -4,33 +4,64 @@ Many rules hold trivially if one class is predicted everywhere. The band is the 
 one, and otherwise what the labels allow.
 """
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
-from tollens.theory.labels import as_truths
-from tollens.theory.store import Store
+from tollens.core.errors import InputError
+from tollens.syntax import tree
+from tollens.theory.checking import Checked
+from tollens.theory.labels import as_labels, as_truths
 from tollens.theory.supervision import Supervised
-from tollens.theory.symbols import Head
+from tollens.theory.symbols import Fuzzy, Head
+from tollens.theory.vocabulary import Vocabulary
 
 STANDARD_ERRORS = 1.0
 """How far the band reaches from the labels' shares, which are those of a sample."""
 
 
-def band_of(head: Head, supervision: list[Supervised], store: Store) -> Tensor | None:
-    """The lowest and highest share of each column, or `None` if nothing is known of them.
+class Watched(NamedTuple):
+    """A head, on elements that rules apply it to: the domain or `Rows` called `name`, kept under `source`."""
+
+    head: Head
+    name: str
+    source: str
+    size: int | None
+
+
+def watched_in(checked: Checked, vocabulary: Vocabulary, heads: set[Head]) -> Iterator[Watched]:
+    """Where a rule applies one of `heads` to a variable."""
+    columns = {}
+    for node in tree.walk(checked.formula):
+        if isinstance(node, tree.Quantified):
+            for binder in node.binders:
+                if aligned := vocabulary.aligned.get(binder.domain or ""):
+                    for name, source in zip(binder.names, aligned.sources, strict=True):
+                        columns[name] = (binder.domain, source, aligned.size)
+        elif isinstance(node, tree.Atom) and isinstance(variable := node.parts[0], tree.Name):
+            symbol = vocabulary.predicates[node.predicate]
+            if isinstance(symbol, Fuzzy) and symbol.head in heads:
+                sort = next(own for own in checked.sorts[int(variable.name)].lineage() if own.subset is None)
+                yield Watched(symbol.head, *columns.get(variable.name, (sort.name, sort.source, sort.size)))
+
+
+def band_of(head: Head, labels: Iterable[tuple[Supervised, Tensor]], like: Tensor) -> Tensor:
+    """The lowest and highest share of each column.
 
     A column whose labels are all alike, or that has none, says nothing of its share and is left free.
     """
-    if head.callee is None or head.callee.fixed or len(head.sorts) > 1 or head.sorts[0].size is None:
-        return None
-    positive, total = store.like.new_zeros(2, head.width or 1)
-    for supervised in supervision:
-        if supervised.head is head and supervised.custom is None and store.has(supervised.labels):
-            labels = store.tensor(supervised.labels)
-            truths = as_truths(labels, head, store.like) if supervised.column is None else labels
-            columns = slice(None) if supervised.column is None else supervised.column
-            positive[columns] += truths.nansum(0)
-            total[columns] += (~truths.isnan()).sum(0)
+    positive, total = like.new_zeros(2, head.width or 1)
+    for supervised, y in labels:
+        if supervised.head is head:
+            with suppress(InputError):  # what a user's own loss takes need not be labels
+                own = head if supervised.column is None else Head("probability", head.sorts)
+                truths = as_truths(as_labels(y, own, "", like), own, like)
+                columns = slice(None) if supervised.column is None else supervised.column
+                positive[columns] += truths.nansum(0)
+                total[columns] += (~truths.isnan()).sum(0)
     share = positive / total.clamp(min=1)
     informed = (positive > 0) & (positive < total)
     # The labelled classes of a softmax leave an unknown share to those that no label shows.
@@ -40,7 +71,7 @@ def band_of(head: Head, supervision: list[Supervised], store: Store) -> Tensor |
     band = torch.stack([low, high]).clamp(0, 1)
     for column, stated in head.shares.items():
         band[:, column] = stated
-    return band if head.shares or informed.any() else None
+    return band
 
 
 def widened(band: Tensor, shares: Tensor, head: Head) -> Tensor:
@@ -55,7 +86,7 @@ def mean_shares(truths: Tensor) -> Tensor:
     return truths.sum(-1).reshape(-1) / max(truths.shape[-1], 1)
 
 
-def imbalance(shares: Tensor, band: Tensor, rows: int, size: int) -> Tensor:
+def imbalance(shares: Tensor, band: Tensor, rows: int, size: float) -> Tensor:
     """The divergence of the shares in a batch of `rows` of `size` elements from the nearest in the band."""
     low, high = band
     if rows < size:  # a batch's shares stray by chance, which only a stated share is held against

@@ -1,6 +1,7 @@
 """Checks a rule against the vocabulary, and finds the domain of each variable."""
 
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from tollens.core.errors import suggest
@@ -11,6 +12,7 @@ from tollens.theory.logic.logics import Logic
 from tollens.theory.symbols import Sparse
 from tollens.theory.vocabulary import Vocabulary
 
+MAX_VARIABLES = 48
 _ROW = "row"
 _NUMBERED = [tree.Name(str(number)) for number in range(16)]
 
@@ -43,10 +45,8 @@ def check(rule: Rule, logic: Logic | None, vocabulary: Vocabulary, *, query: boo
     free = tuple(map(str, checker.free.values()))
     if free and not query:
         formula, free = tree.Quantified("forall", None, (Binder(free),), (tree.TRUE, formula)), ()
-    for variables in checker.compared:  # a variable that is only compared takes the other's domain
-        known = next(filter(None, map(checker.sorts.__getitem__, variables)), None)
-        for number in variables:
-            checker.sorts[number] = checker.sorts[number] or known
+    for comparison in checker.comparisons:
+        checker.compare(*comparison)
     for name, sort in zip(checker.names, checker.sorts, strict=True):
         if sort is None:
             raise rule.error(f"no predicate tells the domain of {name!r}; write '{name} in DOMAIN'")
@@ -66,7 +66,8 @@ class _Checker:
         self.sorts: list[Sort | None] = []
         self.reasons: list[str | None] = []  # who gave each variable its domain; None for `in`
         self.free: dict[str, int] = {}
-        self.compared: list[list[int]] = []
+        self.comparisons: list[tuple[str, list[int], list[Sort]]] = []  # with their variables and constants
+        self._compared: list[Sort] = []
 
     def formula(self, node: Formula, scope: dict[str, int]) -> Formula:
         match node:
@@ -83,12 +84,23 @@ class _Checker:
             case tree.Count(kind, k, parts):
                 return tree.Count(kind, k, tuple([self.formula(part, scope) for part in parts]))
             case tree.Compare() | tree.Member():
+                self._compared = []
                 terms = tuple(self._term(part, None, show(node), scope) for part in node.parts)
-                self.compared.append([int(term.name) for term in terms if isinstance(term, tree.Name)])
+                variables = [int(term.name) for term in terms if isinstance(term, tree.Name)]
+                self.comparisons.append((show(node), variables, self._compared))
                 return replace(node, parts=terms)  # type: ignore[arg-type]
             case tree.Missing():
                 raise self.error("'is missing' is for the columns of a table")
         return node
+
+    def compare(self, text: str, variables: list[int], constants: list[Sort]) -> None:
+        """A variable that is only compared takes the other side's domain. Names of two domains never meet."""
+        sorts = [sort for sort in (*(self.sorts[number] for number in variables), *constants) if sort]
+        for number in variables:
+            self.sorts[number] = self.sorts[number] or next(iter(sorts), None)
+        roots = list(dict.fromkeys(list(sort.lineage())[-1] for sort in sorts))
+        if len(roots) > 1 and any(root.names for root in roots):
+            raise self.error(f"the domains in {text!r} clash: {roots[0].name!r} and {roots[1].name!r}")
 
     def _new(self, name: str, sort: Sort | None) -> int:
         self.names.append(name)
@@ -107,6 +119,8 @@ class _Checker:
                 raise self.error(f"'in {binder.domain}' binds {wanted}, not {len(binder.names)}")
         for name, sort in zip(binder.names, sorts, strict=True):
             scope[name] = self._new(name, sort)
+        if len(scope) > MAX_VARIABLES:
+            raise self.error(f"it has more than {MAX_VARIABLES} variables at once, which is the limit")
         numbers = tuple([str(scope[name]) for name in binder.names])
         return Binder(numbers, binder.domain if aligned else None, aligned)
 
@@ -149,7 +163,10 @@ class _Checker:
                 self._expect(words.constants[name].sort, wanted, name, user)
                 return tree.Apply(name, ())
             case tree.Name(name) if name not in words.elements:
-                if self.query:
+                # In a query any other name is a free variable, but not one that looks like a slip.
+                if self.query and not (
+                    len(name) > 2 and get_close_matches(name, [*words.constants, *words.elements], 1, 0.85)
+                ):
                     return self._use(self._free(name), wanted, user)
                 hint = suggest(name, [*scope, *words.constants, *words.elements])
                 raise self.error(
@@ -182,7 +199,9 @@ class _Checker:
         return tree.Value(home.names[name])
 
     def _expect(self, found: Sort, wanted: Sort | None, what: str, user: str) -> None:
-        if wanted is not None and not found.fits(wanted):
+        if wanted is None:
+            self._compared.append(found)
+        elif not found.fits(wanted):
             raise self.error(
                 f"{user!r} takes {wanted.name!r}, but {what!r} is in {found.name!r} "
                 f"(a subdomain is declared with within={wanted.name!r})"

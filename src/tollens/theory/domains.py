@@ -111,9 +111,7 @@ class Sorts(dict[str, Sort]):
                 twice = next(name for row, name in enumerate(data) if sort.names[name] != row)
                 raise InputError(f"{user} lists {twice!r} twice")
             data = torch.arange(len(data), device=store.like.device)
-        elements = as_elements(data, f"{user}: data", store.like.dtype)
-        if isinstance(data, range | np.ndarray | list) and isinstance(elements, Tensor):
-            elements = elements.to(store.like.device)
+        elements = as_elements(data, f"{user}: data", store.like)
         sort.size = length(elements)
         sort.counts = bool(sort.names) or (isinstance(data, range) and data == range(sort.size))
         store.put(sort.source, elements)

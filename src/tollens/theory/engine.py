@@ -1,6 +1,5 @@
 """Holds a theory's checked parts, and keeps a plan for each kind of question that it has been asked."""
 
-import math
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -9,18 +8,18 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 
 from tollens.core.errors import InputError
-from tollens.syntax import Rule, parse_rule, parse_rules, tree
+from tollens.syntax import Rule, parse_rule, parse_rules
 from tollens.theory import declarations as declared
 from tollens.theory.arguments import Arguments
-from tollens.theory.balance import band_of
+from tollens.theory.balance import Watched, band_of, watched_in
 from tollens.theory.checking import Checked, check
+from tollens.theory.elements import is_amount
 from tollens.theory.logic.logics import Logic, as_logic
 from tollens.theory.plan.context import Context, Request
 from tollens.theory.plan.graph import Node
 from tollens.theory.plan.planner import Plan, Planner
 from tollens.theory.plan.shapes import Group, group
-from tollens.theory.supervision import supervise
-from tollens.theory.symbols import Fuzzy, Head
+from tollens.theory.supervision import Supervised, supervise
 from tollens.theory.vocabulary import Vocabulary
 
 MAX_PLANS = 256
@@ -35,12 +34,14 @@ class Goal(NamedTuple):
         supervised: The names of the losses; `None` for all.
         each: Whether to give each rule's cost, not their weighted sum.
         balance: Whether to give the guard against collapse.
+        bands: Whether the call brings the guard's bands, in place of those that the labels give.
     """
 
     logic: Logic | None
     supervised: tuple[str, ...] | None = None
     each: bool = False
     balance: bool = False
+    bands: bool = False
 
 
 def _rules(declarations: Iterable[declared.Declaration]) -> Iterator[tuple[Rule, str | Logic | None]]:
@@ -48,14 +49,23 @@ def _rules(declarations: Iterable[declared.Declaration]) -> Iterator[tuple[Rule,
         if isinstance(declaration, declared.Constraints):
             rules = declaration.rules
             parsed = parse_rules(rules) if isinstance(rules, str | os.PathLike) else rules
-            parsed = [parse_rule(rule) if isinstance(rule, str) else rule for rule in parsed]
-            yield from ((rule, rule.logic) for rule in parsed)
+            for rule in parsed:
+                if isinstance(rule, Rule):
+                    yield rule, rule.logic
+                else:
+                    yield from _rules(
+                        [rule if isinstance(rule, declared.Constraint) else declared.Constraint(rule)]
+                    )
         elif isinstance(declaration, declared.Constraint):
+            if not isinstance(declaration.text, str):
+                raise InputError(
+                    "a Constraint takes the text of one rule; Constraints takes a list or a Path"
+                )
             rule = parse_rule(declaration.text)
             if declaration.name is not None or declaration.weight is not None:
                 weight = rule.weight if declaration.weight is None else declaration.weight
                 rule = replace(rule, name=declaration.name or rule.name, weight=weight)
-            if not 0 <= rule.weight < math.inf:
+            if not is_amount(rule.weight):
                 raise rule.error(f"its weight must be 0 or more, not {rule.weight!r}")
             yield rule, declaration.logic or rule.logic
 
@@ -72,7 +82,7 @@ class Engine:
 
     Attributes:
         parameters: Lists the theory's parameters.
-        balanced: The heads that the guard against collapse watches.
+        watched: What the guard against collapse watches.
     """
 
     def __init__(
@@ -98,7 +108,7 @@ class Engine:
             seen.add(name)
         self.store.put("weights", self.store.like.new_tensor([checked.rule.weight for checked in self.rules]))
         self.arguments = Arguments(words, self.supervision)
-        self.balanced = self._balanced()
+        self.watched = self._watched()
         self._plans: dict[Hashable, Plan] = {}
         self._groups: dict[Logic, list[Group]] = {}
 
@@ -106,22 +116,28 @@ class Engine:
         """A copy plans afresh, since plans hold the original's functions."""
         return {**self.__dict__, "_plans": {}, "_groups": {}}
 
-    def _balanced(self) -> list[Head]:
-        bands = {head: band_of(head, self.supervision, self.store) for head in self.vocabulary.heads}
-        if all(band is None for band in bands.values()):
-            return []
-        used = self.heads_in_rules()
-        for head, band in bands.items():
-            if band is not None:
-                self.store.put(f"band:{head.name}", band)
-        return [head for head, band in bands.items() if band is not None and head in used]
-
-    def heads_in_rules(self) -> set[Head]:
-        nodes = (node for checked in self.rules for node in tree.walk(checked.formula))
-        symbols = (
-            self.vocabulary.predicates[node.predicate] for node in nodes if isinstance(node, tree.Atom)
+    def _watched(self) -> list[Watched]:
+        labelled = {supervised.head for supervised in self.supervision}
+        heads = {
+            head
+            for head in self.vocabulary.heads
+            if (head.shares or head in labelled)
+            and len(head.sorts) == 1
+            and head.callee
+            and not head.callee.fixed
+        }
+        found = (
+            watched for rule in self.rules if heads for watched in watched_in(rule, self.vocabulary, heads)
         )
-        return {symbol.head for symbol in symbols if isinstance(symbol, Fuzzy)}
+        watched = list(dict.fromkeys(found))
+        for head in {own.head for own in watched}:
+            self.store.put(f"band:{head.name}", band_of(head, self.declared_labels(), self.store.like))
+        return watched
+
+    def declared_labels(self) -> list[tuple[Supervised, Tensor]]:
+        return [
+            (own, self.store.tensor(own.labels)) for own in self.supervision if self.store.has(own.labels)
+        ]
 
     def forget(self) -> None:
         """Drop the plans, with what they computed from the data."""
@@ -155,7 +171,7 @@ class Engine:
                 groups = self.groups(goal.logic)
                 terms[1] = [planner.each(groups)[0] if goal.each else planner.penalty(groups)]
             if goal.balance:
-                terms[2] = [planner.imbalance(head) for head in self.balanced]
+                terms[2] = [planner.imbalance(watched, own=goal.bands) for watched in self.watched]
             return [planner.graph.pack([planner.total(parts) if parts else None for parts in terms])]
 
         return self.plan(goal, request, build)
@@ -167,7 +183,7 @@ class Engine:
         data: Mapping[str, Any],
         bands: Mapping | None = None,
     ) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
-        """Run `objective`. `bands` replace those that the labels give."""
+        """Run `objective`."""
         request, given = self.arguments.read(rows, data)
         return self.objective(goal, request).run({**given, **bands} if bands else given)[0]
 

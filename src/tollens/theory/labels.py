@@ -12,7 +12,7 @@ from tollens.theory.symbols import Head
 
 def as_labels(labels: Any, head: Head, what: str, like: Tensor) -> Tensor:
     """Class numbers with -1 where unlabelled, or truth values like the head's with NaN there."""
-    y = as_tensor(labels, what, like.dtype).to(like.device)
+    y = as_tensor(labels, what, like).to(like.device)
     if y.ndim == 2 and y.shape[1] == 1 and head.width != 1 and (head.width is None or head.kind == "softmax"):
         y = y[:, 0]
     if head.kind == "softmax" and y.ndim == 1:

@@ -101,7 +101,11 @@ def _premise(checked: Checked) -> Checked | None:
     binders, guards, body = leading(checked.formula)
     if not isinstance(body, tree.Implies):
         return None
-    parts = (tree.And(guards) if guards else tree.TRUE, tree.Not(body.parts[:1]))
+    premises = []
+    while isinstance(body, tree.Implies):
+        premise, body = body.parts
+        premises.append(premise)
+    parts = (tree.And(guards) if guards else tree.TRUE, tree.Not((tree.And(tuple(premises)),)))
     return checked._replace(formula=tree.Quantified("forall", None, binders, parts))
 
 

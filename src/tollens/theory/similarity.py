@@ -11,8 +11,10 @@ from tollens.core.errors import InputError
 
 
 def _vectors(elements: Tensor) -> Tensor:
+    if not isinstance(elements, Tensor):
+        raise InputError("a similarity compares tensors, not dicts; apply a Function that embeds them first")
     vectors = elements if elements.ndim == 2 else elements.reshape(len(elements), -1)
-    return vectors if vectors.is_floating_point() else vectors.to(torch.get_default_dtype())
+    return vectors if vectors.dtype in (torch.float32, torch.float64) else vectors.float()
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,8 @@ class Store(nn.Module):
         moved: dict[int, Tensor] = {}  # a tensor under several keys stays one tensor
 
         def move(tensor: Tensor) -> Tensor:
+            if isinstance(tensor, nn.Parameter):  # whoever owns it moves it, in place
+                return tensor
             if id(tensor) not in moved:
                 moved[id(tensor)] = fn(tensor)
             return moved[id(tensor)]

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from tollens.core.errors import InputError
 from tollens.theory.declarations import PointwiseConstraint, Slice
-from tollens.theory.elements import as_elements, as_tensor, gather, length, tensors
+from tollens.theory.elements import as_elements, as_tensor, gather, is_amount, length, tensors
 from tollens.theory.labels import as_labels
 from tollens.theory.symbols import Callee, Head
 from tollens.theory.vocabulary import Vocabulary
@@ -75,7 +75,7 @@ class Supervised:
         if self.head is not None and self.custom is None:
             head = self.head if self.column is None else Head("probability", self.head.sorts)
             return as_labels(y, head, what, like)
-        labels = as_elements(as_tensor(y, what, like.dtype), what)
+        labels = as_elements(as_tensor(y, what, like), what)
         assert isinstance(labels, Tensor)
         if self.head is not None and labels.is_floating_point():
             labels = labels.masked_fill(labels == -1, torch.nan)
@@ -86,7 +86,7 @@ class Supervised:
         if complete or not (missing := _missing(y)).any():
             return Targets(y, y.shape)
         rows = has_label(y).nonzero()[:, 0]
-        if not y.is_floating_point() or not missing[rows].any():
+        if not missing[rows].any():
             return Targets(y[rows], y.shape, rows=rows)
         cells = (~missing).flatten().nonzero()[:, 0]
         return Targets(y.take(cells), y.shape, cells=cells)
@@ -102,9 +102,16 @@ class Supervised:
         if real and outputs.shape != shape and outputs.numel() == shape.numel():
             # (rows,) against (rows, 1) would broadcast to a square.
             y, shape = y if cells is not None else y.reshape(-1, *outputs.shape[1:]), outputs.shape
-        if (cells is not None or (real and self.custom is None)) and getattr(outputs, "shape", None) != shape:
+        own = getattr(outputs, "shape", ())
+        if (real and self.custom is None and own != shape) or (
+            cells is not None and own[: len(shape)] != shape
+        ):
             raise InputError(f"{self.title}: y has shape {tuple(shape)}, which the outputs do not have")
-        outputs = gather(outputs, rows) if cells is None else outputs.take(cells)
+        outputs = (
+            gather(outputs, rows)
+            if cells is None
+            else outputs.flatten(0, len(shape) - 1).index_select(0, cells)
+        )
         if self.custom is not None:
             return self.custom(outputs, y).mean()
         assert self.head is not None
@@ -139,7 +146,7 @@ def supervise(constraint: PointwiseConstraint, number: int, vocabulary: Vocabula
     title = f"PointwiseConstraint {constraint.name or callee.name!r}"
     if name in vocabulary.sorts or name in vocabulary.aligned or name in vocabulary.predicates:
         raise InputError(f"{title}: its name is taken by another declaration")
-    if not 0 <= constraint.weight < torch.inf:
+    if not is_amount(constraint.weight):
         raise InputError(f"{title}: its weight must be 0 or more, not {constraint.weight!r}")
     heads = [head for head in vocabulary.heads if head.callee is callee]
     head = heads[0] if len({(head.kind, head.width) for head in heads}) == 1 else None
@@ -150,6 +157,8 @@ def supervise(constraint: PointwiseConstraint, number: int, vocabulary: Vocabula
         raise InputError(f"{title}: its function is {cause}, so say what to minimise with loss=")
     real = any(symbol.callee is callee for symbol in vocabulary.functions.values())
     supervised = Supervised(name, title, callee, head, column, constraint.loss, constraint.weight, real)
+    if isinstance(constraint.loss, nn.Module):  # its weights must follow `.to()`
+        vocabulary.modules[f"{name} loss"] = constraint.loss
     _store_inputs(supervised, constraint.X, vocabulary)
     if constraint.y is not None:
         _store_labels(supervised, constraint.y, vocabulary)
@@ -167,11 +176,7 @@ def _store_inputs(supervised: Supervised, inputs: Any, vocabulary: Vocabulary) -
             if sort.subset is not None:
                 given = gather(store.get(sort.source), store.tensor(sort.subset))
         if shared is None or store.has(shared):
-            data = (
-                store.get(shared)
-                if shared
-                else as_elements(given, f"{supervised.title}: X", store.like.dtype)
-            )
+            data = store.get(shared) if shared else as_elements(given, f"{supervised.title}: X", store.like)
             store.put(own, data, learned=False)
             sizes.add(length(data))
         supervised.inputs += (Input(own, shared),)
@@ -186,7 +191,7 @@ def _store_inputs(supervised: Supervised, inputs: Any, vocabulary: Vocabulary) -
 
 def _store_labels(supervised: Supervised, y: Any, vocabulary: Vocabulary) -> None:
     store = vocabulary.store
-    labels = supervised.read(y, store.like)
+    labels = supervised.read(y, store.like).detach().clone()  # what follows from them is worked out now
     if len(labels) != supervised.size:
         order = "; the order is (function, y, X)" if supervised.size else ""
         raise InputError(

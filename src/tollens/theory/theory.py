@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from tollens.core.errors import InputError
 from tollens.syntax import Rule, tree
 from tollens.theory.declarations import Declaration
+from tollens.theory.elements import is_amount
 from tollens.theory.engine import Engine, Goal
 from tollens.theory.explanation import Explanation, explain
 from tollens.theory.logic.logics import PRESETS, Logic, as_logic
@@ -112,6 +113,8 @@ class Theory(nn.Module):
             balance: The weight of the guard against collapse, which `train` turns on by default.
             logic: Replaces the theory's logic for this call.
         """
+        if not isinstance(constraints, float | Tensor) and not is_amount(constraints):
+            raise InputError("constraints= is a number or a tensor; a Ramp or Adaptive goes in a Stage")
         each = isinstance(constraints, Tensor) and constraints.ndim > 0
         skipped = not isinstance(constraints, Tensor) and constraints == 0
         goal = Goal(None if skipped else self._logic(logic), None, each, balance != 0)
@@ -193,7 +196,7 @@ class Theory(nn.Module):
         The networks run in evaluation mode.
         """
         with self.evaluating():
-            return report(self.engine, self._logic(None), worst, rows, data)
+            return report(self.engine, self._logic(None), max(worst, 0), rows, data)
 
     def explain(
         self, *, logic: str | Logic | None = None, rows: RowNumbers = None, **data: Any

@@ -43,7 +43,7 @@ def _like(declarations: Iterable[Declaration], modules: Iterable[nn.Module]) -> 
     given = sorted((x for x in found if isinstance(x, Tensor)), key=lambda x: not x.is_floating_point())
     if not given:
         return torch.empty(0)
-    return given[0].new_empty(0, dtype=torch.promote_types(given[0].dtype, torch.float32))
+    return torch.empty(0, device=given[0].device, dtype=torch.promote_types(given[0].dtype, torch.float32))
 
 
 class Vocabulary:
@@ -73,15 +73,25 @@ class Vocabulary:
             self._declare(declaration)
         self.has_relations = any(isinstance(symbol, Sparse) for symbol in self.predicates.values())
 
-    def callee(self, function: Any, name: str, *, kind: str = "value", fixed: bool = False) -> Callee:
+    def callee(
+        self,
+        function: Any,
+        name: str,
+        *,
+        kind: str = "value",
+        fixed: bool = False,
+        names: tuple[str, ...] = (),
+    ) -> Callee:
         """The shared record of a function, which is made and registered on first sight."""
         estimator = is_estimator(function)
         if not (estimator or callable(function)):
             raise InputError(f"{name!r}: its function must be callable, and is a {type(function).__name__}")
         fixed = fixed or estimator or getattr(function, "fixed", False) is True
-        key = (identity_of(function), kind if estimator else None)
+        key = (identity_of(function), (kind, names) if estimator else None)
         if key not in self._callees:
-            self._callees[key] = Callee(Estimator(function, kind) if estimator else function, name, fixed)
+            self._callees[key] = Callee(
+                Estimator(function, kind, names) if estimator else function, name, fixed
+            )
             owner = module_of(function)
             if owner is not None and owner not in self.modules.values():
                 self.modules[name] = owner
@@ -166,7 +176,7 @@ class Vocabulary:
         """`count` aligned batches of elements."""
         if not isinstance(data, list | tuple) or len(data) != count:
             raise InputError(f"{user}: its data is a tuple of {count} columns, one for each domain")
-        columns = [as_elements(column, f"{user}: a column", self.store.like.dtype) for column in data]
+        columns = [as_elements(column, f"{user}: a column", self.store.like) for column in data]
         if len(set(map(length, columns))) > 1:
             raise InputError(f"{user}: its columns differ in length: {list(map(length, columns))}")
         return columns
@@ -191,8 +201,8 @@ class Vocabulary:
         """One element, shaped and typed like the elements of `sort`."""
         like = self.store.like
         if isinstance(value, Mapping):
-            return {key: as_tensor(part, user, like.dtype).to(like.device) for key, part in value.items()}
-        element = as_tensor(sort.row_of(value, user), user, like.dtype)
+            return {key: as_tensor(part, user, like) for key, part in value.items()}
+        element = as_tensor(sort.row_of(value, user), user, like)
         data = None if sort.size is None else self.store.get(sort.source)
         if not isinstance(data, Tensor):
             return element.to(like.device)
@@ -219,7 +229,7 @@ class Vocabulary:
             head = self._sliced[callee, sorts]
             head.width = max(head.width or 0, column + 1)
         elif callable(function) or is_estimator(function):
-            callee = self.callee(function, name, kind="truth", fixed=predicate.fixed)
+            callee = self.callee(function, name, kind="truth", fixed=predicate.fixed, names=(name,))
             head = self._head("probability", sorts, callee=callee)
             if isinstance(function, Distance):
                 logs = Callee(replace(function, in_logs=True), name, fixed=True)
@@ -231,7 +241,7 @@ class Vocabulary:
 
     def _given(self, values: Any, sorts: tuple[Sort, ...], name: str) -> str:
         user = f"Predicate {name!r}"
-        table = as_tensor(values, f"{user}: a function that is not callable", self.store.like.dtype)
+        table = as_tensor(values, f"{user}: a function that is not callable", self.store.like)
         shape = tuple(sort.claim_rows(user) for sort in sorts)
         if table.shape not in (shape, (*shape, 1)):
             raise InputError(f"{user}: its truth values must have shape {shape}, not {tuple(table.shape)}")
@@ -243,7 +253,12 @@ class Vocabulary:
         if not names:
             raise InputError(f"{type(declaration).__name__} needs at least one name")
         user = f"{type(declaration).__name__} {names[0]!r}"
-        callee = self.callee(declaration.function, names[0], kind=kind, fixed=declaration.fixed)
+        columns = (
+            names if declaration.index is None else tuple(self.sorts.named(declaration.index, user).names)
+        )
+        callee = self.callee(
+            declaration.function, names[0], kind=kind, fixed=declaration.fixed, names=columns
+        )
         head = self._head(kind, self._sorts(declaration.domain, user), width=len(names), callee=callee)
         if declaration.index is not None:
             if len(names) > 1:

@@ -193,6 +193,17 @@ class FuzzyAlgebra(Algebra):
 class LogAlgebra(Algebra):
     """Logarithms of probabilities of independent events."""
 
+    _equivalences = 0
+
+    def equivalence(self, first: Truth, second: Truth) -> Truth:
+        truth = super().equivalence(first, second)
+        self._equivalences += 1
+        if self._equivalences <= 2:
+            return truth
+        # Each one reads both sides twice, which doubles the rounding that keeps them from summing to 1.
+        total = self.graph(torch.logaddexp, *truth)
+        return Truth(*(self.graph(torch.sub, side, total) for side in truth))
+
     def of(self, holds: Node) -> Truth:
         return Truth(holds, self.graph(_log_complement, holds))
 

@@ -97,7 +97,7 @@ class ExactRule:
         for filling in self._fillings:
             if not isinstance(filling, Node):
                 reader, columns, own = filling
-                table, index = heads.raw(reader)
+                table, index = heads.raw(reader, whole=True)
                 if reader.head.kind == "probability":
                     table = graph(
                         logit, graph(Tensor.t, heads.truths(reader.head, table, "fuzzy").holds), "sigmoid"

@@ -85,8 +85,12 @@ class Heads:
         index = self.context.combine(indexes, [sort.size or 0 for sort in head.sorts])
         return Reader(head, index, self.graph(torch.flatten, self.context.data(head.table)))
 
-    def raw(self, reader: Reader, *, known: bool = True) -> tuple[Node, Index]:
-        """The checked outputs that a reader sees, and its rows in them. Ask only when all uses are known."""
+    def raw(self, reader: Reader, *, known: bool = True, whole: bool = False) -> tuple[Node, Index]:
+        """The checked outputs that a reader sees, and its rows in them. Ask only when all uses are known.
+
+        Given truth values may have gaps where a guard is false, so unless the `whole` table is asked for,
+        only the rows that are read are checked.
+        """
         graph, head = self.graph, reader.head
         if isinstance(reader.at, Result):
             table, index = self.calls.find(reader.at)
@@ -96,6 +100,11 @@ class Heads:
             assert reader.table is not None
             values, index, rows = reader.table, reader.at, None
             known &= reader.own
+            if head.table is not None and head.kind == "probability" and not (head.known or whole):
+                values, index = (
+                    graph(gather, values, index.rows) if index.rows else values,
+                    Index(None, index.axes),
+                )
         check = self._checks.setdefault((head, values), outputs.Check(head))
         check.users = self._users[reader] | check.users
         values = graph(check, values, self.context.like)

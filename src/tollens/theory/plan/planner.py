@@ -1,13 +1,15 @@
 """Builds the plan for each thing that a theory is asked, and runs it."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from tollens.core.errors import InputError
 from tollens.theory import balance
+from tollens.theory.balance import Watched
 from tollens.theory.checking import Checked
 from tollens.theory.elements import gather, tensors
 from tollens.theory.logic import logspace
@@ -34,6 +36,7 @@ class Plan:
 
     Attributes:
         streams: The names whose rows a batch may choose, each with its number of rows.
+        keys: What a run takes from the call, or else from the store.
     """
 
     def __init__(self, context: Context, outputs: Sequence[Node]) -> None:
@@ -43,7 +46,7 @@ class Plan:
         roots = settled([*context.checks, *outputs])
         inputs = frontier(roots, lambda node: not node.varies)
         fixed, varying = ([node for node in inputs if node.varies == varies] for varies in (False, True))
-        self._keys = [node.args[0] for node in varying]
+        self.keys = [node.args[0] for node in varying]
         self._program = schedule([*fixed, *varying], roots)
         sources = frontier(fixed)
         self._setup = schedule(sources, fixed)
@@ -62,16 +65,8 @@ class Plan:
             autocast = torch.autocast(self._store.like.device.type, enabled=False)
             with torch.inference_mode(False), torch.no_grad(), autocast:
                 self._fixed = self._setup.run(*self._sources)
-        inputs = [given[key] if key in given else self._store.get(key) for key in self._keys]
+        inputs = [given[key] if key in given else self._store.get(key) for key in self.keys]
         return self._program.run(*self._fixed, *inputs)[self._skipped :]
-
-
-class Prediction(NamedTuple):
-    """A head's outputs on its domain: checked but raw, as truth values by column, and their number."""
-
-    raw: Node
-    truths: Node
-    rows: Node
 
 
 def _weighted(costs: Tensor, weights: Tensor) -> Tensor:
@@ -178,6 +173,9 @@ class Planner:
         keys = [
             key if key and share else own for (own, key), share in zip(supervised.inputs, shared, strict=True)
         ]
+        if relabelled and supervised.head is not None and len(keys) == 1 and keys[0] not in replaced:
+            # New labels that come with a new batch of the function's domain are that batch's.
+            keys = [key if (key := supervised.head.sorts[0].source) in replaced else keys[0]]
         if absent := [key for key in keys if not (key in replaced or context.vocabulary.store.has(key))]:
             raise InputError(f"{supervised.title} has no inputs; pass {absent[0].partition(':')[2]}=batch")
         sources, labels = [context.source(key) for key in keys], context.data(supervised.labels)
@@ -216,30 +214,34 @@ class Planner:
 
         return graph.later(supervised, make, 1)
 
-    def predict(self, head: Head, domain: Any = None) -> Prediction:
-        """A head of one argument on a domain, by default its own, or on the call's batch of it."""
-        context, graph, heads = self.context, self.graph, self.heads
-        sort, user = domain or head.sorts[0], f"predicate {head.name!r}"
-        element = over(context, sort, "element", None, batched=True)
-        if sort.size is not None:
-            context.streams[sort.name] = sort.size
-        reader = heads.called(head, [element], user)
-        heads.users(reader).setdefault(0, f"the predictions on {sort.name!r}")
+    def outputs(self, head: Head, element: Stored, name: str, *, truths: bool = False) -> Node:
+        """A head's checked outputs on the elements called `name`, or its `truths` by column."""
+        context, heads = self.context, self.heads
+        reader = heads.called(head, [element], f"predicate {head.name!r}")
+        heads.users(reader).setdefault(0, f"the predictions on {name!r}")
 
-        def make(as_truths: bool) -> Node:
+        def make() -> Node:
             raw, index = heads.raw(reader, known=False)
-            if not as_truths:
+            if not truths:
                 return context.take(raw, index)
             return context.take(heads.truths(head, raw, "fuzzy").holds, index, head.width is not None)
 
-        raw, truths = (graph.later((reader, flag), lambda flag=flag: make(flag), 1) for flag in (False, True))  # type: ignore[misc]
-        return Prediction(raw, truths, element.picks.axes[0].size)
+        return self.graph.later((reader, truths), make, 1)
 
-    def shares(self, head: Head) -> Node:
-        return self.graph(balance.mean_shares, self.predict(head).truths)
+    def shares(self, watched: Watched) -> tuple[Node, Node]:
+        """A head's mean prediction over the call's batch of some elements, and their number."""
+        context, (head, name, key, size) = self.context, watched
+        if size is None and key not in context.request.replaced:
+            raise InputError(f"{name!r} has no elements; declare its data, or pass {name}=batch")
+        if size is not None:
+            context.streams[name] = size
+        source, rows = context.source(key), context.batch(name)
+        axis = context.axis(source.size if rows is None else self.graph(len, rows), ["watched"])
+        truths = self.outputs(head, Stored(source, Index(rows, (axis,)), axis.key), name, truths=True)
+        return self.graph(balance.mean_shares, truths), axis.size
 
-    def imbalance(self, head: Head) -> Node:
-        """How far a head's predicted shares are from the band that the call, or else the store, has."""
-        band = self.graph.input(f"band:{head.name}")
-        rows = self.predict(head).rows
-        return self.graph(balance.imbalance, self.shares(head), band, rows, head.sorts[0].size)
+    def imbalance(self, watched: Watched, *, own: bool) -> Node:
+        """How far predicted shares are from their band: the call's `own`, or else that of the labels."""
+        band = self.graph.input(watched if own else f"band:{watched.head.name}")
+        shares, rows = self.shares(watched)
+        return self.graph(balance.imbalance, shares, band, rows, watched.size or math.inf)

@@ -49,7 +49,10 @@ def identities(elements: Elements, rows: Tensor) -> Tensor:
 def constant(value: float, like: Tensor) -> Tensor:
     """A number from a rule. With no axes, it takes the precision of whatever it is compared with."""
     wide = torch.float64 if like.device.type != "mps" else torch.float32
-    return torch.tensor(value, dtype=wide if isinstance(value, float) else torch.long, device=like.device)
+    whole = isinstance(value, int) and abs(value) < 2**63
+    return torch.tensor(
+        value if whole else float(value), dtype=torch.long if whole else wide, device=like.device
+    )
 
 
 def calculate(sign: str, left: Tensor, right: Tensor, blame: Blame) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tollens.core.errors import InputError
-from tollens.theory.elements import as_elements, each
+from tollens.theory.elements import as_elements, each, is_amount
 from tollens.theory.engine import Engine, Goal
 from tollens.theory.plan.context import Request
 
@@ -37,7 +37,7 @@ class Sampled:
     """
 
     def __init__(self, engine: Engine, goals: Iterable[Goal], size: int | None, seed: int) -> None:
-        if not (size is None or (isinstance(size, int) and size > 0)):
+        if not (size is None or (is_amount(size, whole=True) and size > 0)):
             raise InputError(f"batch_size must be a whole number above 0, not {size!r}")
         self._draws: dict[str, Iterator[Tensor]] = {}
         self.steps = 1
@@ -52,10 +52,11 @@ class Sampled:
             labelled = engine.store.tensor(supervised.labelled)
             follows = supervised.stream if len(labelled) == supervised.size else None
             streams[follows or supervised.name] = labelled
-        generator = torch.Generator().manual_seed(seed)
+        generator = torch.Generator().manual_seed(int(seed))
         for name, rows in streams.items():
-            # Labels are always drawn, so that they never follow the batches of a larger domain.
-            if len(rows) > size or (name in engine.arguments.supervision and len(rows)):
+            # Labels and relations are always drawn, so that they never follow a larger domain's batches.
+            follower = name in engine.arguments.supervision or name not in engine.vocabulary.sorts
+            if len(rows) > size or (follower and len(rows)):
                 self._draws[name] = _draws(rows, size, generator)
                 self.steps = max(self.steps, math.ceil(len(rows) / size))
 

@@ -14,9 +14,13 @@ from tollens.theory.domains import Sort
 from tollens.theory.engine import Goal
 from tollens.theory.logic.logics import Logic, as_logic
 from tollens.theory.logic.logspace import logit
+from tollens.theory.plan.frames import over
+from tollens.theory.plan.graph import Node
+from tollens.theory.plan.planner import Planner
 from tollens.theory.symbols import Fuzzy, Head
 from tollens.theory.theory import Theory
 
+STEP = 0.2
 CONFIDENCE = 7.0
 """The largest logit to start from. A saturated output would have no gradient to be corrected by."""
 
@@ -42,7 +46,8 @@ def infer(
         data: Replaces the domain's data: a test set, say.
         constraints: The weight of the rules against that of the networks.
         balance: The weight of the guard against collapse, relative to `constraints`.
-        only: The predicates to adjust; by default all that a function computes on this domain.
+        only: The predicates to adjust; by default all that a function computes on this domain. The classes
+            of a softmax move together.
         logic: Replaces the theory's logic.
         steps: The steps of gradient descent.
     """
@@ -50,22 +55,31 @@ def infer(
     sort = engine.vocabulary.sorts.named(domain, "infer")
     if sort.subset is not None:
         raise InputError(f"infer: {domain!r} is rows of another domain; adjust that one, and read these rows")
-    heads = _heads(theory, sort, only)
+    chosen = _chosen(theory, sort, only)
+    heads = list(chosen)
     request, given = engine.arguments.read(None, {} if data is None else {domain: data})
-    with theory.evaluating():
-        plan = engine.plan(
-            ("outputs", sort, *heads), request, lambda p: [p.predict(h, sort).raw for h in heads]
-        )
-        priors = [_logits(head, raw) for head, raw in zip(heads, plan.run(given), strict=True)]
-        free = [prior.clone().requires_grad_() for prior in priors]
+
+    def outputs(planner: Planner) -> list[Node]:
+        elements = over(planner.context, sort, "element", None, batched=False)
+        return [planner.outputs(head, elements, domain) for head in heads]
+
+    with torch.inference_mode(False), theory.evaluating():
+        raws = engine.plan(("outputs", sort, *heads), request, outputs).run(given)
+        priors = [_logits(head, raw) for head, raw in zip(heads, raws, strict=True)]
         bands = [
             _band(theory, head, prior) if balance else None for head, prior in zip(heads, priors, strict=True)
         ]
         request = request._replace(adjusted=frozenset((head, sort.source) for head in heads))
         penalty = engine.objective(Goal(as_logic(logic or theory.logic), ()), request)
-        optimiser = torch.optim.Adam(free, lr=0.2, eps=1e-16)  # each row's gradient is about 1 / rows
+        if request.adjusted.isdisjoint(penalty.keys):
+            raise InputError(
+                f"infer: no rule applies these predicates to {domain!r}; write 'forall x in {domain}', "
+                "or pass the elements as the data of the domain that the rules run through"
+            )
+        free = [prior.clone().requires_grad_() for prior in priors]
+        optimiser = torch.optim.Adam(free, lr=STEP, eps=1e-16)  # each row's gradient is about 1 / rows
         for step in range(steps):
-            optimiser.param_groups[0]["lr"] = 0.2 * min(1, 3 * (1 - step / steps))
+            optimiser.param_groups[0]["lr"] = STEP * min(1, 3 * (1 - step / steps))
             with torch.enable_grad():
                 for head, logits in zip(heads, free, strict=True):
                     given[head, sort.source] = logits.sigmoid() if head.kind == "probability" else logits
@@ -75,8 +89,12 @@ def infer(
                     if band is not None:
                         mean = shares.mean_shares(_truths(head, logits).t())
                         objective = objective + constraints * balance * shares.imbalance(mean, band, 1, 1)
-                optimiser.zero_grad()
-                objective.backward(inputs=free)
+                for logits, gradient, held in zip(
+                    free, torch.autograd.grad(objective, free), chosen.values(), strict=True
+                ):
+                    logits.grad = gradient = gradient.contiguous()
+                    if held:
+                        gradient[:, held] = 0
             optimiser.step()
     results: dict[str, Tensor] = {}
     for head, logits in zip(heads, free, strict=True):
@@ -89,7 +107,8 @@ def infer(
     return results
 
 
-def _heads(theory: Theory, sort: Sort, only: str | Sequence[str] | None) -> list[Head]:
+def _chosen(theory: Theory, sort: Sort, only: str | Sequence[str] | None) -> dict[Head, list[int]]:
+    """The heads to adjust, each with the columns that must stay as they are."""
     heads = {
         name: symbol.head
         for name, symbol in theory.engine.vocabulary.predicates.items()
@@ -102,7 +121,10 @@ def _heads(theory: Theory, sort: Sort, only: str | Sequence[str] | None) -> list
             raise InputError(f"infer: no function computes {name!r} on {sort.name!r}{suggest(name, heads)}")
     if not names:
         raise InputError(f"infer: no function computes a predicate of one element of {sort.name!r}")
-    return list(dict.fromkeys(heads[name] for name in names))
+    return {
+        head: [column for column, name in head.names.items() if name not in names and head.kind != "softmax"]
+        for head in map(heads.__getitem__, names)
+    }
 
 
 def _logits(head: Head, raw: Tensor) -> Tensor:
@@ -118,7 +140,7 @@ def _truths(head: Head, logits: Tensor) -> Tensor:
 
 
 def _band(theory: Theory, head: Head, prior: Tensor) -> Tensor | None:
-    if head not in theory.engine.balanced:
+    if not theory.values.has(f"band:{head.name}"):
         return None
     return shares.widened(
         theory.values.tensor(f"band:{head.name}"), shares.mean_shares(_truths(head, prior).t()), head

@@ -1,6 +1,7 @@
 """`train`: the loop over stages, epochs and steps."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -10,15 +11,17 @@ from torch import Tensor
 
 from tollens.core.errors import InputError
 from tollens.core.progress import progress as progress_bar
+from tollens.theory.elements import is_amount
 from tollens.theory.engine import Goal
 from tollens.theory.logic.logics import as_logic
 from tollens.theory.theory import Theory
 from tollens.theory.training.batches import Batch, Feeds, Loaded, Sampled
 from tollens.theory.training.history import Epoch, History
-from tollens.theory.training.parameters import frozen, warn_of_untrained
+from tollens.theory.training.parameters import frozen, untrained
 from tollens.theory.training.shares import anchored_bands
 from tollens.theory.training.stages import MAX_EPOCHS, Adaptive, Stage
 from tollens.theory.training.watch import Validation, Watch, scorer
+from tollens.theory.vocabulary import module_of
 
 LEARNING_RATE = 3e-3
 
@@ -54,11 +57,15 @@ def train(
         progress: Whether to show a progress bar on a terminal.
     """
     engine = theory.engine
-    if stages is None:
-        stages = [Stage(constraints=0)] * bool(engine.supervision) + [Stage()] * bool(engine.rules)
-    stages = [stages] if isinstance(stages, Stage) else list(stages)
-    if not stages or not all(isinstance(stage, Stage) for stage in stages):
+    stages = _default_stages(theory) if stages is None else [stages] if isinstance(stages, Stage) else stages
+    if not (isinstance(stages, Sequence) and stages and all(isinstance(stage, Stage) for stage in stages)):
         raise InputError("train needs a theory with constraints, and a list of Stage(...)")
+    if not (is_amount(learning_rate) and is_amount(seed, whole=True)):
+        raise InputError("train: learning_rate is a number from 0, and seed a whole number from 0")
+    if not (optimiser is None or callable(optimiser)):
+        raise InputError(
+            "train: optimiser= makes an optimiser for each stage; pass a class, such as optim.SGD"
+        )
     if loader is not None and batch_size is not None:
         raise InputError("give a loader or a batch_size, not both")
     device = engine.store.like.device
@@ -70,10 +77,10 @@ def train(
     devices = [] if device.type == "cpu" else [device]
     try:
         with torch.random.fork_rng(devices, device_type=device.type), torch.enable_grad():
-            torch.manual_seed(seed)
+            torch.manual_seed(int(seed))
             for number, (stage, goal) in enumerate(zip(stages, goals, strict=True), start=1):
                 if goal.balance and bands is None:
-                    bands = anchored_bands(theory, batch_size, seed) if history.epochs else {}
+                    bands = anchored_bands(theory, batches)
                 rate = learning_rate if stage.learning_rate is None else stage.learning_rate
                 run = _Run(theory, stage, goal, bands, partial(optimiser or _adam, lr=rate))
                 run.through(number, batches, score, history, show=progress)
@@ -85,10 +92,17 @@ def train(
 def _goal(theory: Theory, stage: Stage) -> Goal:
     if stage.constraints == 0 or not theory.engine.rules:
         return Goal(None)
-    logic = as_logic(stage.logic or theory.logic)
+    guarded = bool(stage.balance and theory.engine.watched)
     return Goal(
-        logic, None, isinstance(stage.constraints, Adaptive), bool(stage.balance and theory.engine.balanced)
+        as_logic(stage.logic or theory.logic), None, isinstance(stage.constraints, Adaptive), guarded, guarded
     )
+
+
+def _default_stages(theory: Theory) -> list[Stage]:
+    """The data first, unless every supervised network is frozen; and then the rules."""
+    modules = [module_of(supervised.callee.function) for supervised in theory.engine.supervision]
+    learns = any(module is None or any(p.requires_grad for p in module.parameters()) for module in modules)
+    return [Stage(constraints=0)] * learns + [Stage()] * bool(theory.engine.rules)
 
 
 def _adam(parameters: list[Tensor], lr: float) -> torch.optim.Optimizer:
@@ -104,13 +118,8 @@ class _Run:
     def __init__(
         self, theory: Theory, stage: Stage, goal: Goal, bands: dict | None, optimiser: Optimiser
     ) -> None:
-        self.theory, self.stage, self.goal, self.bands, self.make_optimiser = (
-            theory,
-            stage,
-            goal,
-            bands,
-            optimiser,
-        )
+        self.theory, self.stage, self.goal, self.bands = theory, stage, goal, bands
+        self.make_optimiser = optimiser
         self.multipliers: Tensor | None = None
         if isinstance(stage.constraints, Adaptive) and goal.each:
             self.multipliers = torch.full_like(theory.weights(), stage.constraints.start)
@@ -137,16 +146,11 @@ class _Run:
                 )
             optimiser, watch, note = self.make_optimiser(trained), Watch(self.theory, stage, score), ""
             for epoch in range(epochs):
-                records = []
+                records: list[list[float]] = []
                 for step, batch in enumerate(batches):
                     done = epoch + min(1, (step + 1) / batches.steps)
-                    objective, record = self._objective(batch, done, number)
-                    if epoch == step == 0:
-                        warn_of_untrained(objective, trained)
-                    optimiser.zero_grad()
-                    objective.backward()
-                    optimiser.step()
-                    records.append(record)
+                    unchecked = trained if epoch == step == 0 else None
+                    records.append(self._step(optimiser, batch, done, number, unchecked))
                     advance(note=note)
                 if not records:
                     raise InputError("the loader yielded no batch")
@@ -164,6 +168,31 @@ class _Run:
             labels = [rule.label for rule in self.theory.rules]
             history.multipliers = dict(zip(labels, self.multipliers.tolist(), strict=True))
 
+    def _step(
+        self, optimiser: torch.optim.Optimizer, batch: Batch, done: float, number: int, trained: list | None
+    ) -> list[float]:
+        """Take one step. If given the `trained` parameters, warn of others that get gradients."""
+        records = []
+
+        def evaluate() -> Any:
+            objective, record = self._objective(batch, done, number)
+            records.append(record)
+            optimiser.zero_grad()
+            if trained is not None:
+                hidden.update(untrained(objective, trained))
+            objective.backward()
+            return objective.detach()
+
+        hidden: set[Tensor] = set()
+        optimiser.step(evaluate)  # L-BFGS evaluates several times
+        if hidden:
+            warnings.warn(
+                f"{len(hidden)} tensors get gradients and are not trained. "
+                "Hand their modules to Theory(modules=[...]), or freeze them.",
+                stacklevel=4,
+            )
+        return records[0]
+
     def _objective(self, batch: Batch, epochs_done: float, number: int) -> tuple[Tensor, list[float]]:
         """One step's objective, and the fields of an `Epoch` from `objective` to `weight`."""
         theory, stage = self.theory, self.stage
@@ -174,11 +203,9 @@ class _Run:
             weights = weight = stage.weight(epochs_done) if cost is not None else 0.0
         else:
             assert cost is not None and isinstance(stage.constraints, Adaptive)
-            _, rate, tolerance, limit = vars(stage.constraints).values()
             weights, weight = self.multipliers, float(self.multipliers.mean())
-            self.multipliers = (
-                (weights + rate * (cost.detach() - tolerance)).clamp(0, limit).to(weights.dtype)
-            )
+            change = stage.constraints.rate * (cost.detach() - stage.constraints.tolerance)
+            self.multipliers = (weights + change).clamp(0, stage.constraints.limit).to(weights.dtype)
             cost = (cost.detach() * theory.weights()).sum()
         objective = theory.combine(terms, weights, stage.regularisation, stage.balance * weight)
         record = [

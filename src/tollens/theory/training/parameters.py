@@ -1,6 +1,5 @@
 """Which parameters a stage trains."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -31,7 +30,7 @@ def frozen(theory: Theory, freeze: Any) -> Iterator[list[nn.Parameter]]:
         for parameter in thawed:
             parameter.requires_grad_(False).grad = None
         theory.train()
-        for module in (*theory.functions.values(), *theory.others):
+        for module in list(theory.modules())[1:]:
             own = list(module.parameters())
             if own and not any(parameter.requires_grad for parameter in own):
                 module.eval()
@@ -43,13 +42,6 @@ def frozen(theory: Theory, freeze: Any) -> Iterator[list[nn.Parameter]]:
             parameter.requires_grad_(True)
 
 
-def warn_of_untrained(objective: Tensor, trained: Iterable[Tensor]) -> None:
-    """Say if the objective has gradients for tensors that no optimiser will change."""
-    known = set(trained)
-    hidden = [tuple(leaf.shape) for leaf in leaves_below([objective]) if leaf not in known and leaf.numel()]
-    if hidden:
-        warnings.warn(
-            f"{len(hidden)} tensors get gradients and are not trained; one has shape {hidden[0]}. "
-            "Hand their modules to Theory(modules=[...]), or freeze them.",
-            stacklevel=4,
-        )
+def untrained(objective: Tensor, trained: Iterable[Tensor]) -> set[Tensor]:
+    """The tensors that the objective has gradients for, and that no optimiser will change."""
+    return {leaf for leaf in leaves_below([objective]) if leaf.numel()}.difference(trained)

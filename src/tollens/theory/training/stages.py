@@ -1,11 +1,11 @@
 """Stages of training, and the ways to weigh the rules in one."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from tollens.core.errors import InputError
+from tollens.theory.elements import is_amount
 from tollens.theory.logic.logics import Logic, as_logic
 
 MAX_EPOCHS = 1000
@@ -17,7 +17,7 @@ PATIENCE = 20
 def _check(owner: object, *names: str) -> None:
     for name in names:
         value = getattr(owner, name)
-        if not (isinstance(value, int | float) and 0 <= value < math.inf):
+        if not is_amount(value):
             raise InputError(f"{type(owner).__name__}: {name} must be a number from 0, not {value!r}")
 
 
@@ -81,10 +81,12 @@ class Stage:
         if not isinstance(self.constraints, Ramp | Adaptive):
             _check(self, "constraints")
         for name in ("epochs", "patience"):
-            if not ((count := getattr(self, name)) is None or (isinstance(count, int) and count >= 0)):
+            if not ((count := getattr(self, name)) is None or is_amount(count, whole=True)):
                 raise InputError(f"Stage: {name} must be a whole number, not {count!r}")
         if isinstance(self.constraints, Ramp) and self.epochs is None and self.constraints.epochs is None:
             raise InputError("a Ramp needs to know its length: give epochs to it or to its Stage")
+        if self.learning_rate is not None:
+            _check(self, "learning_rate")
         if self.logic is not None:
             as_logic(self.logic)
 

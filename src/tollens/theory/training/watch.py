@@ -19,10 +19,12 @@ def scorer(theory: Theory, validation: Validation) -> Callable[[], float] | None
     if validation is None:
         return None
     engine, data = theory.engine, validation
-    if isinstance(validation, tuple):
+    if not (isinstance(validation, tuple | list | Mapping) or callable(validation)):
+        raise InputError("validation= takes (X, y), {name: (X, y)}, or a function that returns a loss")
+    if isinstance(validation, tuple | list):
         if len(engine.supervision) != 1:
             raise InputError("validation=(X, y) needs one PointwiseConstraint; otherwise pass {name: (X, y)}")
-        data = {engine.supervision[0].name: validation}
+        data = {engine.supervision[0].name: tuple(validation)}
     if isinstance(data, Mapping):
         if not all(name in engine.arguments.supervision for name in data):
             raise InputError(f"validation= names PointwiseConstraints: {list(engine.arguments.supervision)}")
