@@ -32,8 +32,9 @@ from tollens.boolean.symmetry import find_symmetry
 from tollens.core.errors import InputError, LimitError
 
 
-def total(formula, shown=None, depths=None):
-    circuit = run(compiler.compiling(formula, formula.shown if shown is None else shown, Limits(), depths))
+def total(formula, shown=None, depths=None, canonical=False):
+    shown = formula.shown if shown is None else shown
+    circuit = run(compiler.compiling(formula, shown, Limits(), depths, canonical=canonical))
     return Ranking(circuit, Limits()).total
 
 
@@ -68,7 +69,7 @@ def test_counts_hold_when_the_search_pauses_and_forgets_all_the_time(seed, monke
         return refreshed(solver, 300)
 
     monkeypatch.setattr(compiler, "refreshed", forgetful)
-    assert total(formula) == expected
+    assert total(formula) == total(formula, canonical=True) == expected
 
 
 def test_counts_hold_when_the_cache_is_trimmed(monkeypatch):

@@ -98,7 +98,7 @@ def _with_plan(formula: Cnf, plain: Steps[Circuit], limits: Limits) -> Steps[tup
     free, decided = plain, formula.shown
     if len(plan.formula.used) < 0.9 * len(formula.used) or getgeneratorstate(plain) == GEN_CLOSED:
         free, decided = compiling(plan.formula, plan.decided, limits), plan.decided
-    along_tree = compiling(plan.formula, plan.decided, limits, plan.depths)
+    along_tree = compiling(plan.formula, plan.decided, limits, plan.depths, canonical=plan.is_narrow)
     name, circuit = yield from racing(
         {"tree": weighed(0.25 if plan.is_narrow else 4, along_tree), "free": free}
     )

@@ -11,19 +11,29 @@ from tollens.boolean.racing import Steps
 from tollens.boolean.search import ASKING, FRAME, MAX_MARK, Trace, search
 from tollens.boolean.solver import refreshed
 
-_COUNTERS = "depth nodes items pending stack cache step mark reached clauses"
+_COUNTERS = "depth nodes items pending stack cache step mark reached clauses canonical"
 _REGISTERS = np.dtype([(name, np.int64) for name in _COUNTERS.split()])
 MAX_ITEMS = 1 << 29
 _DEPTH_WEIGHT = 1e6
 
 
 def compiling(
-    formula: Cnf, shown: Ints, limits: Limits, depths: Ints | None = None, max_items: int = MAX_ITEMS
+    formula: Cnf,
+    shown: Ints,
+    limits: Limits,
+    depths: Ints | None = None,
+    max_items: int = MAX_ITEMS,
+    canonical: bool = False,
 ) -> Steps[Circuit]:
-    """Compile the formula's projection on the variables `shown`, deciding those of least depth first."""
+    """Compile the formula's projection on the variables `shown`, deciding those of least depth first.
+
+    With `canonical`, learned clauses prune branches but do not simplify parts. Parts are then larger, but
+    do not depend on what has been learned so far, so a narrow tree decomposition bounds their number.
+    """
     limits.require(200 * formula.width + 24 * len(formula.literals), "the formula")
     solver = new_solver(formula)
     parts, trace = _start(formula, shown)
+    trace.at["canonical"] = canonical
     if depths is not None:
         parts.priority[shown] = _DEPTH_WEIGHT * (depths.max() - depths[shown])
     while True:

@@ -25,7 +25,7 @@ FALSE_LITERAL = 1
 PAIRS, TRIPLES, LONG, LISTS = 0, 1, 2, 3
 
 _COUNTERS = "assigned propagated level arena originals learned heap call checked conflict"
-_COUNTERS += " conflicts restart work pause_at most_learned contradiction"
+_COUNTERS += " conflicts restart work pause_at most_learned contradiction originals_only"
 _REGISTERS = np.dtype([(name, np.int64) for name in _COUNTERS.split()] + [("bump", np.float64)])
 _VARIABLE = np.dtype(
     [("activity", np.float64)]
@@ -222,6 +222,7 @@ def _visit_watchers(s: Solver, false: int) -> int:
                 continue
             if value[other] < 0:
                 return clause
-            assign(s, other, clause)
+            if clause < s.at.originals or not s.at.originals_only:
+                assign(s, other, clause)
         link, clause = clause + NEXT + side, following
     return NO_CLAUSE

@@ -21,6 +21,7 @@ from tollens.boolean.symmetry import find_symmetry
 
 _HITS = 6  # that a pilot needs for its estimate
 _EXHAUSTIBLE = 1 << 22  # up to this many candidates, each is tried at most once
+_TRIAL_PERIOD = 500_000_000  # learning succeeds early or rarely, so after this much work it stands back
 _PATIENCE = 8  # finish when that is likely to cost at most this many times the work so far
 
 
@@ -31,7 +32,8 @@ def rejecting(formula: Cnf, request: Request, limits: Limits) -> Steps[Rows]:
     def learned() -> Steps[Rows]:
         given = (yield from independent_support(formula)) if formula.projection is None else formula.shown
         steps = _rejecting(Learned(formula, given, request.rng, limits), request, formula.width)
-        return (yield from weighed(16 if _looks_sparse(formula, given) else 1, steps))
+        rows = None if _looks_sparse(formula, given) else (yield from for_a_while(_TRIAL_PERIOD, steps))
+        return (yield from weighed(8, steps)) if rows is None else rows
 
     if formula.projection is not None:
         return (yield from learned())
@@ -40,7 +42,7 @@ def rejecting(formula: Cnf, request: Request, limits: Limits) -> Steps[Rows]:
     structure = yield from structure_of(pinned)
     narrowed = _rejecting(Narrowed(pinned, structure, symmetry, request.rng, limits), request, formula.width)
     if structure.values > 2:  # random assignments to one-hot groups are hopeless
-        return (yield from narrowed)
+        return (yield from weighed(0.3, narrowed))
     return (yield from racing({"learned": learned(), "narrowed": narrowed}))[1]
 
 

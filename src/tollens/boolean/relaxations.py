@@ -134,7 +134,7 @@ class Narrowed:
         is_dropped = np.array([scope in dropped for scope in self._structure.scopes], bool)
         tree = yield from decompose(self._structure._replace(scopes=self._kept))
         circuit = yield from compiling(
-            self._formula.select(~is_dropped), self.given, self._limits, tree.depths
+            self._formula.select(~is_dropped), self.given, self._limits, tree.depths, canonical=True
         )
         self.candidates = Numbered(circuit, Ranking(circuit, self._limits), self.given, self._symmetry)
         self._screen = Screen(self.candidates.ranking.tables, self._formula.select(is_dropped))

@@ -155,9 +155,9 @@ def _routes(formula: Cnf, request: Request, sampler: str, limits: Limits) -> dic
     if sampler == "reject":
         return {"reject": rejected()}
     return {
-        "compile": weighed(2, _compiled(formula, request, limits)),
-        "reject": after(2 * _HEAD_START, rejected()),
-        "list": after(2 * _HEAD_START, weighed(4, _listed(formula, request, _FEW, limits))),
+        "compile": _compiled(formula, request, limits),
+        "reject": after(_HEAD_START, rejected()),
+        "list": after(_HEAD_START, weighed(4, _listed(formula, request, _FEW, limits))),
     }
 
 

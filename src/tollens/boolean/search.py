@@ -61,6 +61,9 @@ def search(s: Solver, p: Parts, t: Trace) -> bool:
                 return False
             frame.stage = SECOND
             if answer == SATISFIABLE:
+                if depth and t.at.canonical:
+                    backtrack(s, depth - 1)
+                    _enter(s, t, frame.literal ^ 1)
                 _expand(s, p, t)
         elif frame.next < frame.end:
             part = frame.next
@@ -69,8 +72,7 @@ def search(s: Solver, p: Parts, t: Trace) -> bool:
             frame = t.frames[depth + 1]
             frame.part, frame.stage, frame.items = part, FIRST, t.at.pending
             frame.literal = 2 * p.stack[part + CHOICE] + 1 - s.model[2 * p.stack[part + CHOICE]]
-            decide(s, frame.literal)
-            propagate(s)
+            _enter(s, t, frame.literal)
             _expand(s, p, t)
         elif frame.stage == FIRST:
             backtrack(s, depth - 1)
@@ -88,6 +90,15 @@ def search(s: Solver, p: Parts, t: Trace) -> bool:
             t.at.depth -= 1
             p.at.stack = t.frames[depth - 1].end
     return False
+
+
+@inlined
+def _enter(s: Solver, t: Trace, literal: int) -> None:
+    """Open a branch that the last model is in, so that there can be no conflict."""
+    s.at.originals_only = t.at.canonical
+    decide(s, literal)
+    propagate(s)
+    s.at.originals_only = 0
 
 
 @inlined
