@@ -76,6 +76,15 @@ def test_returning_to_python_between_epochs_changes_nothing(monkeypatch):
     assert MLP(8, max_iter=9, random_state=0).fit(X, y).loss_curve_ == whole.loss_curve_
 
 
+def test_a_warm_start_follows_scikit_learns():
+    X, y = examples(300, 20)
+    models = [kind(8, max_iter=4, warm_start=True, random_state=0) for kind in (MLP, MLPClassifier)]
+    ours, theirs = (model.fit(X, y).fit(X[:200], y[:200]) for model in models)
+    np.testing.assert_allclose(ours.coefs_[0], theirs.coefs_[0], atol=1e-5)
+    with pytest.raises(ValueError, match="warm start needs"):
+        ours.fit(X[:, :5], y)
+
+
 def test_training_leaves_denormal_numbers_as_they_were():
     MLP(2, max_iter=1).fit(*examples(20, 3))
     assert np.float32(1e-37) / np.float32(1000) > 0

@@ -120,15 +120,26 @@ def test_each_near_miss_knows_its_parent():
     assert found == {(0, 0, 1, 0), (0, 1, 0, 0), (1, 0, 0, 1), (1, 1, 0, 0)}
 
 
-@pytest.mark.parametrize(("negatives", "expected"), [("uniform", 0), ("near", 500), ("mixed", 250)])
-def test_near_negatives_are_distinct_and_one_flip_from_their_parents(negatives, expected):
-    formula = random_cnf(12, 12, seed=0)  # so small that uniform non-models are often near misses too
-    dataset = Sampling(negatives=negatives).dataset(formula)
-    assert (dataset.positives, dataset.negatives, len(set(keys(dataset.rows)))) == (500, 500, 1000)
+@pytest.mark.parametrize(
+    ("negatives", "near", "uniform"), [("uniform", 0, 500), ("near", 200, 0), ("mixed", 200, 470)]
+)
+def test_near_negatives_are_distinct_and_one_flip_from_their_parents(negatives, near, uniform):
+    formula = random_cnf(12, 12, seed=0)  # so small that some uniform non-models are near misses too
+    dataset = Sampling(50, negatives=negatives, near_per_model=4).dataset(formula)
+    assert (dataset.positives, len(set(keys(dataset.rows)))) == (50, len(dataset.rows))
     assert (formula.satisfied_by(dataset.rows) == dataset.labels).all()
     flipped = (dataset.rows != dataset.rows[dataset.parents]).sum(axis=1)
-    assert np.bincount(flipped, minlength=2).tolist() == [1000 - expected, expected]
+    assert (flipped.sum(), flipped.max()) == (near, near > 0)
+    assert dataset.negatives - near == pytest.approx(uniform, rel=0.05)
     assert dataset.labels[dataset.parents[flipped == 1]].all()
+
+
+def test_models_are_repeated_to_balance_near_misses_and_only_then():
+    near, uniform = (Sampling(20, negatives=kind).dataset(FORMULA) for kind in ("near", "uniform"))
+    rows, labels = near.for_training()
+    assert labels.mean() == pytest.approx(0.5, abs=0.05)
+    assert set(keys(rows)) == set(keys(near.rows))
+    assert keys(uniform.for_training()[0]) == keys(uniform.rows)
 
 
 def test_rare_near_misses_are_all_found():
@@ -141,7 +152,7 @@ def test_a_near_miss_stays_in_its_parents_fold(negatives):
     dataset = Sampling(negatives=negatives).dataset(FORMULA)
     case = Case(dataset, FORMULA, Sampling(), 0)
     for train, test in [case.hold_out(0.2), *((split.train, split.test) for split in case.folds(5))]:
-        assert sorted([*train, *test]) == list(range(1000))
+        assert sorted([*train, *test]) == list(range(len(dataset.rows)))
         assert set(dataset.parents[train]) <= set(train) and set(dataset.parents[test]) <= set(test)
         assert dataset.labels[test].sum() == 100
 

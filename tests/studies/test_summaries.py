@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from tollens.core.estimates import proportion
 from tollens.studies.display import percent
 from tollens.studies.paper.phase import matched_difference
 from tollens.studies.results import COLUMNS
-from tollens.studies.summaries import Mean, Summary, proportion
+from tollens.studies.summaries import Mean, Summary
 
 
 def summary(perfect, positives=None):

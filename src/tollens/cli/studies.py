@@ -86,10 +86,11 @@ def study(
         bool, _option(_PROTOCOL, "Independent draws for the curve, and the PAC bound.", "--iid")
     ] = False,
     models: Annotated[int, _option(_DATASETS, "Distinct models for each formula.")] = 500,
-    non_models: Annotated[int, _option(_DATASETS, "Distinct non-models for each formula.")] = 500,
+    non_models: Annotated[int, _option(_DATASETS, "Uniform non-models for each formula.")] = 500,
     negatives: Annotated[
-        Negatives, _option(_DATASETS, "Uniform non-models, ones a single flip from a model, or half of each.")
+        Negatives, _option(_DATASETS, "Uniform non-models, near misses (one flip from a model), or both.")
     ] = Negatives.uniform,
+    near_per_model: Annotated[int, _option(_DATASETS, "Near misses for each model, if any.")] = 8,
     sampler: Annotated[Sampler, _option(_DATASETS, "As for 'sample'.")] = Sampler.auto,
     timeout: Annotated[float, _option(_DATASETS, "Seconds to sample each formula.")] = 600,
     heuristic_fallback: Annotated[
@@ -122,7 +123,9 @@ def study(
         protocol = _protocol(
             kind, "cross-validation; it is for --curve", {"folds": folds}, repeats=repeats, iid=iid
         )
-    sampling = Sampling(models, non_models, negatives.value, sampler.value, timeout, heuristic_fallback)
+    sampling = Sampling(
+        models, non_models, negatives.value, near_per_model, sampler.value, timeout, heuristic_fallback
+    )
     design = Design(
         estimators.learners_of(learners), protocol, sampling, seed, save_datasets and save_datasets.value
     )

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tollens.core.errors import InputError
 from tollens.learners import network
-from tollens.learners.backprop import ACTIVATIONS, Settings
+from tollens.learners.backprop import ACTIVATIONS, Network, Settings
 
 _CELLS_AT_ONCE = 200_000_000  # of a table to predict, which is copied
 
@@ -31,6 +31,7 @@ class MLP(ClassifierMixin, BaseEstimator):
         "activation": [StrOptions(set(ACTIVATIONS))],
         "batch_size": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
         "shuffle": ["boolean"],
+        "warm_start": ["boolean"],
         "random_state": ["random_state"],
         **{name: [Interval(Real, 0, None, closed="left")] for name in ("alpha", "tol")},
         **{name: [Interval(Real, 0, None, closed="neither")] for name in ("learning_rate_init", "epsilon")},
@@ -50,6 +51,7 @@ class MLP(ClassifierMixin, BaseEstimator):
         shuffle: bool = True,
         random_state: Any = None,
         tol: float = 1e-4,
+        warm_start: bool = False,
         beta_1: float = 0.9,
         beta_2: float = 0.999,
         epsilon: float = 1e-8,
@@ -64,6 +66,7 @@ class MLP(ClassifierMixin, BaseEstimator):
         self.shuffle = shuffle
         self.random_state = random_state
         self.tol = tol
+        self.warm_start = warm_start
         self.beta_1 = beta_1
         self.beta_2 = beta_2
         self.epsilon = epsilon
@@ -75,7 +78,7 @@ class MLP(ClassifierMixin, BaseEstimator):
             raise InputError(f"hidden_layer_sizes are whole numbers above 0, not {self.hidden_layer_sizes!r}")
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train from a new random start."""
+        """Train from a random start or, with `warm_start`, from the fitted weights. Adam starts anew."""
         self._validate_params()
         if self._is_plain(X) and type(y) is np.ndarray and y.dtype.kind in "biu" and y.shape == X.shape[:1]:
             self.n_features_in_ = X.shape[1]
@@ -87,7 +90,10 @@ class MLP(ClassifierMixin, BaseEstimator):
         as_bits = len(sizes) > 2 and network.is_binary(X)
         random = check_random_state(self.random_state)
         net = network.allocate(sizes, self.activation, as_bits=as_bits)
-        network.initialise(net, random)
+        if self.warm_start and hasattr(self, "coefs_"):
+            self._load(net)
+        else:
+            network.initialise(net, random)
         inputs = network.encode(X, as_bits=as_bits)
         losses = network.train(net, inputs, labels, np.arange(len(X)), self._settings(), random)
         self.coefs_, self.intercepts_ = (
@@ -106,10 +112,7 @@ class MLP(ClassifierMixin, BaseEstimator):
         as_bits = len(self.coefs_) > 1 and network.is_binary(X)
         sizes = [X.shape[1], *map(len, self.intercepts_)]
         net = network.allocate(sizes, self.activation, as_bits=as_bits, trainable=False)
-        for (matrix, biases), *fitted in zip(
-            network.weights(net), self.coefs_, self.intercepts_, strict=True
-        ):
-            matrix[:], biases[:] = fitted
+        self._load(net)
         parts = np.array_split(X, min(len(X), 1 + X.size // _CELLS_AT_ONCE))
         logits = [network.logits(net, network.encode(p, as_bits=as_bits), np.arange(len(p))) for p in parts]
         result = np.concatenate(logits, dtype=float)
@@ -127,6 +130,15 @@ class MLP(ClassifierMixin, BaseEstimator):
         logits = self.decision_function(X)
         best = (logits > 0).astype(int) if logits.ndim == 1 else logits.argmax(axis=1)
         return self.classes_.take(best, mode="clip")
+
+    def _load(self, net: Network) -> None:
+        """Copy the fitted weights into a network."""
+        if [matrix.shape for matrix, _ in network.weights(net)] != [matrix.shape for matrix in self.coefs_]:
+            raise InputError("a warm start needs the inputs, layers and classes of the fit before")
+        for (matrix, biases), *fitted in zip(
+            network.weights(net), self.coefs_, self.intercepts_, strict=True
+        ):
+            matrix[:], biases[:] = fitted
 
     def _is_plain(self, X: Any) -> bool:
         """A Boolean array needs none of scikit-learn's checks, which rival a narrow network's training."""

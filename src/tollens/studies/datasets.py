@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 SAMPLERS = ("auto", "list", "compile", "reject", "unigen", "heuristic")
 _MOST_FLIPPED_CELLS = 500_000_000
-NEAR_SHARES = {"uniform": 0, "near": 1, "mixed": 0.5}
+NEGATIVES = ("uniform", "near", "mixed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,15 +51,28 @@ class Dataset:
     def negatives(self) -> int:
         return len(self.labels) - self.positives
 
+    def for_training(self, places: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The rows at these places, or all, and their labels.
+
+        Near misses outnumber their models, and would teach a learner to reject everything. Where there are
+        any, the models are repeated to weigh about as much as the non-models.
+        """
+        places = np.arange(len(self.labels)) if places is None else places
+        models = places[self.labels[places]]
+        if len(models) and (self.anchors[places] != places).any():
+            places = np.concatenate([places, np.tile(models, max(round(len(places) / len(models)) - 2, 0))])
+        return self.rows[places], self.labels[places]
+
 
 @dataclass(frozen=True)
 class Sampling:
     """How a formula becomes a dataset.
 
     Attributes:
-        models, non_models: how many distinct rows of each kind; a formula with fewer gives all.
-        negatives: the non-models are "uniform", as in the paper; "near", each one flip from a model of the
-            dataset; or "mixed", half and half.
+        models, non_models: how many distinct uniform rows of each kind; a formula with fewer gives all.
+        negatives: "uniform" non-models, as in the paper; "near" misses, each one flip from a model of the
+            dataset; or "mixed", which is both.
+        near_per_model: how many near misses, as a multiple of the models.
         sampler, timeout: as for `sample`.
         heuristic_fallback: where no sampler with a guarantee finishes in time, use the heuristic one, which
             has the default time limit. The formula's `sampler` column then says so.
@@ -68,14 +81,15 @@ class Sampling:
     models: int = 500
     non_models: int = 500
     negatives: str = "uniform"
+    near_per_model: int = 8
     sampler: str = "auto"
     timeout: float = DEFAULT_TIMEOUT
     heuristic_fallback: bool = False
 
     def __post_init__(self) -> None:
-        if min(self.models, self.non_models) < 1:
+        if min(self.models, self.non_models, self.near_per_model) < 1:
             raise InputError("a dataset needs at least one model and one non-model")
-        if self.negatives not in NEAR_SHARES:
+        if self.negatives not in NEGATIVES:
             raise InputError(f"negatives are uniform, near or mixed, not {self.negatives!r}")
         if self.sampler not in SAMPLERS:
             raise InputError(f"there is no sampler {self.sampler!r}{suggest(self.sampler, SAMPLERS)}")
@@ -84,13 +98,14 @@ class Sampling:
     def dataset(self, formula: Cnf, seed: int = 0) -> Dataset:
         """Distinct rows, in random order. The order is our own, whichever sampler found them."""
         samples = self._models(formula, self.models, derive(seed, "models"), replace=False)
-        models, wanted = _sorted(samples.rows), int(self.non_models * NEAR_SHARES[self.negatives])
+        models = _sorted(samples.rows)
+        wanted = 0 if self.negatives == "uniform" else self.near_per_model * len(models)
         near, parents = _distinct_near_misses(formula, models, wanted, derive(seed, "near misses"))
         others = models[:0]
         if self.negatives != "near":
             others = self._non_models(formula, self.non_models, derive(seed, "non-models"))
             taken = set(row_keys(near))
-            others = others[[key not in taken for key in row_keys(others)]][: self.non_models - len(near)]
+            others = others[[key not in taken for key in row_keys(others)]]
         rows = np.concatenate([models, _sorted(others), near])
         anchors = np.concatenate([np.arange(len(models) + len(others)), parents])
         order = np.random.default_rng(derive(seed, "order")).permutation(len(rows))

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from tollens.core.estimates import Estimate
 from tollens.report import Series, Table
-from tollens.studies.summaries import Estimate, Summary
+from tollens.studies.summaries import Summary
 
 Cell = Callable[[Summary], Any]
 

@@ -8,12 +8,13 @@ from itertools import islice, pairwise
 from pathlib import Path
 from textwrap import fill
 
+from tollens.core.estimates import Estimate
 from tollens.report import Block, Heading, Plot, Table, Text, write_page
 from tollens.studies import display
 from tollens.studies.protocols import PAC_CONFIDENCE, LearningCurve, NeuronSearch
 from tollens.studies.results import Row, Status, write_csv
 from tollens.studies.store import Store
-from tollens.studies.summaries import Estimate, Group, Summary, by_family, records
+from tollens.studies.summaries import Group, Summary, by_family, records
 from tollens.studies.work import Design
 
 MOST_ROWS = 500  # of single results on a page; results.csv has them all
@@ -93,7 +94,12 @@ def _for_terminal(blocks: Sequence[Block]) -> list[Heading | Text | Table]:
 
 def _method(design: Design) -> str:
     sampling = design.sampling
-    size = f"{sampling.models:,} models and {sampling.non_models:,} {sampling.negatives} non-models"
+    uniform, near = (
+        f"{sampling.non_models:,} uniform non-models",
+        f"{sampling.near_per_model} near misses a model",
+    )
+    negatives = {"uniform": uniform, "near": near, "mixed": f"{uniform}, with {near}"}[sampling.negatives]
+    size = f"{sampling.models:,} models and {negatives}"
     return (
         f"Protocol: {design.protocol}, with seed {design.seed}. A formula's dataset has up to {size}, all "
         "distinct. Bars and bands are 95% confidence intervals."

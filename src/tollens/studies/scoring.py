@@ -28,9 +28,9 @@ class Split:
 
     def fit(self, estimator: Any) -> "Trial":
         """Train the estimator, in place, and predict the held-out rows."""
-        rows, labels = self.dataset.rows, self.dataset.labels
-        estimator.fit(_as_input(estimator, rows[self.train]), labels[self.train].astype(int))
-        return Trial(self, estimator, _accepts(estimator, rows[self.test]))
+        rows, labels = self.dataset.for_training(self.train)
+        estimator.fit(_as_input(estimator, rows), labels.astype(int))
+        return Trial(self, estimator, _accepts(estimator, self.dataset.rows[self.test]))
 
     def unseen_near_misses(self) -> np.ndarray:
         """Near misses of the held-out models. In a small formula some are training rows, and are left out."""

@@ -7,35 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scipy.special import stdtrit
 
+from tollens.core.estimates import Estimate, proportion
 from tollens.studies.results import Row, Status
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Z = 1.959964  # every interval is at 95%
-
 # The column that counts the cases behind each share.
 _CASES = {"accuracy": "tested", "recall": "tested_positives", "near_miss_rejected": "near_misses"}
 _SCORES = ("accuracy", "balanced_accuracy", "f1", "recall", "near_miss_rejected")
 _AVERAGED = (*_SCORES, "neurons", "pac_accuracy", "variables", "clauses", "positives", "tested_positives")
-
-
-class Estimate(NamedTuple):
-    """A value and its 95% confidence interval; NaN where there are no data."""
-
-    value: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
-
-
-def proportion(successes: float, cases: float) -> Estimate:
-    """Wilson's interval, which stays honest at 0% and 100%."""
-    if not cases:
-        return Estimate()
-    share = successes / cases
-    centre = (successes + Z**2 / 2) / (cases + Z**2)
-    margin = Z * math.sqrt(cases * share * (1 - share) + Z**2 / 4) / (cases + Z**2)
-    return Estimate(share, max(centre - margin, 0), min(centre + margin, 1))
 
 
 class Mean:

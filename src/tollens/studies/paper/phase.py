@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from tollens.boolean import PHASE_RATIOS, phase_clauses, random_cnf
+from tollens.core.estimates import Estimate, Z
 from tollens.learners import MLP
 from tollens.report import Block, Heading, Plot, Table, Text
 from tollens.studies import display
@@ -16,7 +17,7 @@ from tollens.studies.protocols import NeuronSearch
 from tollens.studies.results import Row
 from tollens.studies.store import Store
 from tollens.studies.subjects import Subject, Subjects
-from tollens.studies.summaries import Estimate, Summary, Z, grouped
+from tollens.studies.summaries import Summary, grouped
 from tollens.studies.work import Design
 
 SIZES = tuple(PHASE_RATIOS)

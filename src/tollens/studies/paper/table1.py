@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tollens.boolean import Cnf, colouring_cnf, flat_graph, morphed_colouring_cnf, random_clique_cnf
+from tollens.core.estimates import Estimate
 from tollens.report import Block, Plot, Table, Text
 from tollens.studies import display
 from tollens.studies.estimators import learners_of
@@ -13,7 +14,7 @@ from tollens.studies.paper.experiment import Plan, Request, generated, interleav
 from tollens.studies.protocols import KFold
 from tollens.studies.store import Store
 from tollens.studies.subjects import Subject, files_in
-from tollens.studies.summaries import Estimate, grouped
+from tollens.studies.summaries import grouped
 from tollens.studies.work import Design
 
 QUICK_TIMEOUT, FULL_TIMEOUT = 5, 600

@@ -1,6 +1,7 @@
 """Table 3: Valiant's algorithm against the MLP, on random 3-CNF with 100 variables."""
 
 from tollens.boolean import random_cnf
+from tollens.core.estimates import Estimate
 from tollens.report import Block, Heading, Plot, Table
 from tollens.studies import display
 from tollens.studies.estimators import learners_of
@@ -8,7 +9,7 @@ from tollens.studies.paper.experiment import Plan, Request, generated, interleav
 from tollens.studies.protocols import HoldOut
 from tollens.studies.store import Store
 from tollens.studies.subjects import Subject, in_file
-from tollens.studies.summaries import Estimate, Summary, grouped
+from tollens.studies.summaries import Summary, grouped
 from tollens.studies.work import Design
 
 CLAUSES = (350, 400, 420, 431, 450)

@@ -1,5 +1,6 @@
 """Table 4: the MLP against a decision tree, on UniGen's benchmark formulas."""
 
+from tollens.core.estimates import Estimate
 from tollens.report import Block, Plot, Table, Text
 from tollens.studies import display
 from tollens.studies.estimators import learners_of
@@ -8,7 +9,7 @@ from tollens.studies.paper.experiment import Plan, Request, interleaved
 from tollens.studies.protocols import KFold
 from tollens.studies.store import Store
 from tollens.studies.subjects import Subject
-from tollens.studies.summaries import Estimate, grouped
+from tollens.studies.summaries import grouped
 from tollens.studies.work import Design
 
 # The tree's accuracy in the paper, where the MLP's is always 100. Smallest first.
