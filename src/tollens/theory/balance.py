@@ -23,29 +23,49 @@ STANDARD_ERRORS = 1.0
 """How far the band reaches from the labels' shares, which are those of a sample."""
 
 
-class Watched(NamedTuple):
-    """A head, on elements that rules apply it to: the domain or `Rows` called `name`, kept under `source`."""
+class Population(NamedTuple):
+    """The elements of the domain or `Rows` called `name`, which the store keeps under `source`."""
 
-    head: Head
     name: str
     source: str
     size: int | None
 
 
+class Watched(NamedTuple):
+    """A head, on the elements that rules apply it to: every tuple from these populations."""
+
+    head: Head
+    populations: tuple[Population, ...]
+
+
 def watched_in(checked: Checked, vocabulary: Vocabulary, heads: set[Head]) -> Iterator[Watched]:
-    """Where a rule applies one of `heads` to a variable."""
-    columns = {}
+    """Where a rule applies one of `heads` to variables.
+
+    A head of several elements is watched only if the rule visits all of their tuples anyway.
+    """
+    roots = (next(own for own in sort.lineage() if own.subset is None) for sort in checked.sorts)
+    populations = {
+        tree.Name(str(n)): Population(sort.name, sort.source, sort.size) for n, sort in enumerate(roots)
+    }
+    uses, dense = [], True
     for node in tree.walk(checked.formula):
         if isinstance(node, tree.Quantified):
+            dense &= node.guard == tree.TRUE and not any(binder.aligned for binder in node.binders)
             for binder in node.binders:
-                if aligned := vocabulary.aligned.get(binder.domain or ""):
-                    for name, source in zip(binder.names, aligned.sources, strict=True):
-                        columns[name] = (binder.domain, source, aligned.size)
-        elif isinstance(node, tree.Atom) and isinstance(variable := node.parts[0], tree.Name):
+                if binder.domain in vocabulary.aligned:
+                    rows = vocabulary.aligned[binder.domain]
+                    for name, source in zip(binder.names, rows.sources, strict=True):
+                        populations[tree.Name(name)] = Population(binder.domain, source, rows.size)
+        elif isinstance(node, tree.Atom):
             symbol = vocabulary.predicates[node.predicate]
+            dense &= isinstance(symbol, Fuzzy)
             if isinstance(symbol, Fuzzy) and symbol.head in heads:
-                sort = next(own for own in checked.sorts[int(variable.name)].lineage() if own.subset is None)
-                yield Watched(symbol.head, *columns.get(variable.name, (sort.name, sort.source, sort.size)))
+                uses.append((symbol.head, node.parts[: len(symbol.head.sorts)]))
+    dense &= all(sort.subset is None for sort in checked.sorts)
+    for head, terms in uses:
+        variables = [term for term in dict.fromkeys(terms) if isinstance(term, tree.Name)]
+        if len(variables) == len(terms) and (dense or len(terms) == 1):
+            yield Watched(head, tuple(map(populations.__getitem__, variables)))
 
 
 def band_of(head: Head, labels: Iterable[tuple[Supervised, Tensor]], like: Tensor) -> Tensor:

@@ -121,10 +121,7 @@ class Engine:
         heads = {
             head
             for head in self.vocabulary.heads
-            if (head.shares or head in labelled)
-            and len(head.sorts) == 1
-            and head.callee
-            and not head.callee.fixed
+            if (head.shares or head in labelled) and head.callee and not head.callee.fixed
         }
         found = (
             watched for rule in self.rules if heads for watched in watched_in(rule, self.vocabulary, heads)

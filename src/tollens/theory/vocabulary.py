@@ -273,9 +273,7 @@ class Vocabulary:
 
     def _describe(self, head: Head, known: Any, shares: Any) -> None:
         """Record what the user knows of a head's values."""
-        if known is None and shares is None:
-            return
-        if len(head.sorts) > 1:
+        if len(head.sorts) > 1 and (known is not None or shares is not None):
             raise InputError(f"{head.name!r}: known= and shares= are for predicates of one element")
         if known is not None:
             user, like = f"{head.name!r}: known=", self.store.like

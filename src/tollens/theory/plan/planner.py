@@ -214,34 +214,39 @@ class Planner:
 
         return graph.later(supervised, make, 1)
 
-    def outputs(self, head: Head, element: Stored, name: str, *, truths: bool = False) -> Node:
-        """A head's checked outputs on the elements called `name`, or its `truths` by column."""
-        context, heads = self.context, self.heads
-        reader = heads.called(head, [element], f"predicate {head.name!r}")
+    def outputs(self, head: Head, elements: Sequence[Stored], name: str, *, truths: bool = False) -> Node:
+        """A head's checked outputs, one row for each tuple of `elements`; or its `truths`, by column."""
+        graph, heads = self.graph, self.heads
+        reader = heads.called(head, elements, f"predicate {head.name!r}")
         heads.users(reader).setdefault(0, f"the predictions on {name!r}")
 
         def make() -> Node:
-            raw, index = heads.raw(reader, known=False)
-            if not truths:
-                return context.take(raw, index)
-            return context.take(heads.truths(head, raw, "fuzzy").holds, index, head.width is not None)
+            table, index = heads.raw(reader, known=False)
+            table = heads.truths(head, table, "fuzzy").holds if truths else table
+            return (
+                table
+                if index.rows is None
+                else graph(torch.index_select, table, -1 if truths else 0, index.rows)
+            )
 
-        return self.graph.later((reader, truths), make, 1)
+        return graph.later((reader, truths), make, 1)
 
     def shares(self, watched: Watched) -> tuple[Node, Node]:
         """A head's mean prediction over the call's batch of some elements, and their number."""
-        context, (head, name, key, size) = self.context, watched
-        if size is None and key not in context.request.replaced:
-            raise InputError(f"{name!r} has no elements; declare its data, or pass {name}=batch")
-        if size is not None:
-            context.streams[name] = size
-        source, rows = context.source(key), context.batch(name)
-        axis = context.axis(source.size if rows is None else self.graph(len, rows), ["watched"])
-        truths = self.outputs(head, Stored(source, Index(rows, (axis,)), axis.key), name, truths=True)
-        return self.graph(balance.mean_shares, truths), axis.size
+        context, elements = self.context, []
+        for place, (name, key, size) in enumerate(watched.populations):
+            if size is None and key not in context.request.replaced:
+                raise InputError(f"{name!r} has no elements; declare its data, or pass {name}=batch")
+            if size is not None:
+                context.streams[name] = size
+            source, rows = context.source(key), context.batch(name)
+            axis = context.axis(source.size if rows is None else self.graph(len, rows), [f"watched {place}"])
+            elements.append(Stored(source, Index(rows, (axis,)), axis.key))
+        truths = self.outputs(watched.head, elements, name, truths=True)
+        return self.graph(balance.mean_shares, truths), elements[0].picks.axes[0].size
 
     def imbalance(self, watched: Watched, *, own: bool) -> Node:
         """How far predicted shares are from their band: the call's `own`, or else that of the labels."""
         band = self.graph.input(watched if own else f"band:{watched.head.name}")
         shares, rows = self.shares(watched)
-        return self.graph(balance.imbalance, shares, band, rows, watched.size or math.inf)
+        return self.graph(balance.imbalance, shares, band, rows, watched.populations[0].size or math.inf)

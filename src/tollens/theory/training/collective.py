@@ -61,7 +61,7 @@ def infer(
 
     def outputs(planner: Planner) -> list[Node]:
         elements = over(planner.context, sort, "element", None, batched=False)
-        return [planner.outputs(head, elements, domain) for head in heads]
+        return [planner.outputs(head, [elements], domain) for head in heads]
 
     with torch.inference_mode(False), theory.evaluating():
         raws = engine.plan(("outputs", sort, *heads), request, outputs).run(given)
