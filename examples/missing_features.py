@@ -62,7 +62,7 @@ def main(quick=False, plot=None):
             axes.annotate("", place, START, arrowprops={"arrowstyle": "->", "shrinkB": 9})
         for name, place in (found | LANDMARKS).items():
             axes.scatter(*place, s=220, marker="*" if name in found else ".", c="gold", edgecolors="k")
-            axes.annotate(name, place, (9, 6), textcoords="offset points", size=13)
+            axes.annotate(name, place, (13, -8), textcoords="offset points", backgroundcolor="white")
         figure.savefig(plot)
     return found
 

@@ -40,7 +40,7 @@ def rules(digits):
 class Prototypes(nn.Module):
     """A radial-basis classifier: an image is a digit only so far as it is near a prototype of that digit.
 
-    An ordinary network is sure of itself on noise, and generators find that noise: try `--classifier mlp`.
+    An ordinary network is sure of itself on blots too, and generators find them: try `--classifier mlp`.
     The prototypes start as cluster centres, inked in so that none is faint.
     """
 
@@ -64,11 +64,11 @@ def perceptron(images, labels):
 
 
 def generator():
-    """Dropout, and drawing at half size, keep the generators from passing messages in stray pixels."""
+    """It is blind to faint pixels and draws at half size, or the two would pass messages in specks."""
     body = mlp(784, 256, 64, 14 * 14)
     nn.init.constant_(body[-1].bias, -3)  # begin with dark images
     enlarge = nn.Unflatten(1, (1, 14, 14)), nn.Upsample(28, mode="bilinear")
-    return nn.Sequential(nn.Flatten(), nn.Dropout(0.3), body, *enlarge, nn.Sigmoid())
+    return nn.Sequential(nn.Flatten(), nn.Threshold(0.5, 0), nn.Dropout(0.3), body, *enlarge, nn.Sigmoid())
 
 
 def make_theory(X, y, NN, NN_next, NN_prev):
