@@ -46,10 +46,13 @@ def write_awa(folder):
 
 
 def write_kinship(folder):
-    """A term is the difference of two people's places in a cycle of 26, so it fixes the reply."""
-    pairs = np.random.default_rng(0).permutation([(x, y) for x in range(104) for y in range(104) if x != y])
-    for name, part in zip(("test", "dev", "train"), np.split(pairs[:7200], [1000, 2000]), strict=True):
-        lines = [f"term{(x - y) % 26}(person{x},person{y}).\n" for x, y in part]
+    """People are in 13 clans. A term depends on the two clans, and term `t` is answered by `26 - t`."""
+    rng = np.random.default_rng(0)
+    table = np.triu(rng.integers(26, size=(13, 13)), 1)
+    terms = (table - table.T) % 26
+    pairs = rng.permutation([(x, y) for x in range(104) for y in range(104) if x != y])
+    for name, part in zip(("train", "test", "dev"), np.split(pairs, [6000, 7000]), strict=True):
+        lines = [f"term{terms[x % 13, y % 13]}(person{x},person{y}).\n" for x, y in part]
         (folder / f"{name}.nl").write_text("".join(lines))
 
 
