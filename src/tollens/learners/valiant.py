@@ -84,7 +84,7 @@ def consistent_clauses(models: np.ndarray, k: int) -> Cnf:
         )
     units = np.where(models[0], names, -names)[~varies]
     literals = np.stack([names[varies], -names[varies]], axis=1).ravel()
-    breakers = _bitsets(models[:, np.abs(literals) - 1] != (literals > 0))
+    breakers = bitsets(models[:, np.abs(literals) - 1] != (literals > 0))
     found, size = [np.pad(units[:, None], ((0, 0), (0, k - 1)))], 0
     for first in range(len(literals) if k > 1 else 0):  # one call for each, so that Ctrl-C is heard
         found.append(_clauses_from(first, k, literals, breakers, MAX_CLAUSES - size))
@@ -95,7 +95,7 @@ def consistent_clauses(models: np.ndarray, k: int) -> Cnf:
     return Cnf(variables=variables).replace(literals=table[used], starts=starts_of(used @ np.ones(k, int)))
 
 
-def _bitsets(table: np.ndarray) -> np.ndarray:
+def bitsets(table: np.ndarray) -> np.ndarray:
     """Each column of a Boolean table as a row of 64-bit words."""
     padded = np.pad(table, ((0, -len(table) % 64), (0, 0)))
     return np.ascontiguousarray(np.packbits(padded, axis=0).T).view(np.int64)

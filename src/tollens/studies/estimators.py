@@ -30,14 +30,15 @@ _BUILT_IN: dict[str, Callable[[Sequence[int], int], Any]] = {
 def learner(name: str, *, layers: Sequence[int] = PAPER_LAYERS, k: int = 3) -> Any:
     """The estimator that `--learner NAME` stands for: a built-in one, or `package.module:factory`."""
     if ":" in name:
-        return _imported(name)
+        return imported(name)
     if name.lower() not in _BUILT_IN:
         hint = suggest(name, _BUILT_IN)
         raise InputError(f"there is no learner {name!r}{hint} (for your own, write package.module:factory)")
     return _BUILT_IN[name.lower()](layers, k)
 
 
-def _imported(name: str) -> Any:
+def imported(name: str, what: str = "learner") -> Any:
+    """What the factory `package.module:factory` returns."""
     module, _, attribute = name.partition(":")
     if str(Path.cwd()) not in sys.path:  # as for `python -m`; last, so that it hides no installed package
         sys.path.append(str(Path.cwd()))
@@ -45,7 +46,7 @@ def _imported(name: str) -> Any:
         factory: Any = reduce(getattr, attribute.split("."), import_module(module))
         return factory() if isinstance(factory, type) or not hasattr(factory, "fit") else factory
     except Exception as error:
-        raise InputError(f"cannot make the learner {name!r}: {type(error).__name__}: {error}") from None
+        raise InputError(f"cannot make the {what} {name!r}: {type(error).__name__}: {error}") from None
 
 
 def learners_of(given: Any) -> dict[str, Any]:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from tollens.boolean import Cnf
-from tollens.learners import MLP, Valiant
-from tollens.learners.examples import near_misses, row_keys
+from tollens.learners.examples import as_input, near_misses, row_keys
 from tollens.studies.datasets import Dataset
 from tollens.studies.results import Row
 
@@ -29,7 +28,7 @@ class Split:
     def fit(self, estimator: Any) -> "Trial":
         """Train the estimator, in place, and predict the held-out rows."""
         rows, labels = self.dataset.for_training(self.train)
-        estimator.fit(_as_input(estimator, rows), labels.astype(int))
+        estimator.fit(as_input(estimator, rows), labels.astype(int))
         return Trial(self, estimator, _accepts(estimator, self.dataset.rows[self.test]))
 
     def unseen_near_misses(self) -> np.ndarray:
@@ -59,15 +58,10 @@ class Trial:
         return int(np.count_nonzero(self.accepted != self.truth))
 
 
-def _as_input(estimator: Any, rows: np.ndarray) -> np.ndarray:
-    """Our learners take bits. Others get the numbers that every estimator can do arithmetic on."""
-    return rows if isinstance(estimator, MLP | Valiant) else rows.astype(np.float32)
-
-
 def _accepts(model: Any, rows: np.ndarray) -> np.ndarray:
     if not len(rows):
         return np.zeros(0, bool)
-    answers = np.asarray(model.predict(_as_input(model, rows))).reshape(len(rows))
+    answers = np.asarray(model.predict(as_input(model, rows))).reshape(len(rows))
     if not ((answers == 0) | (answers == 1)).all():
         raise ValueError("predict gave values other than 0 and 1; a study needs a classifier")
     return answers == 1
