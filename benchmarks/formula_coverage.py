@@ -34,5 +34,5 @@ def rows(options):
 
 
 if __name__ == "__main__":
-    options = parser(__doc__, "flat*,clique*,sw-lp[4-8],sw-p0", 50).parse_args()
+    options = parser(__doc__, "flat*,clique*,sw-lp[3-8],sw-p0", 50).parse_args()
     harness.print_table(["Family", "Sampled", "Routes", "Slowest, CPU", "Peak memory so far"], rows(options))
