@@ -26,6 +26,7 @@ from tollens.boolean import (
 from tollens.boolean.circuit import FREE, NODE, POSITIVE
 from tollens.boolean.library import listing
 from tollens.boolean.limits import Limits
+from tollens.boolean.racing import after
 from tollens.boolean.ranking import Ranking
 from tollens.boolean.simplify import independent_support, preprocessed, with_defined
 from tollens.boolean.symmetry import find_symmetry
@@ -114,6 +115,22 @@ def test_a_plan_keeps_the_count(seed):
     plan = run(compiled._plan(formula, Limits()))
     assert len(plan.formula.used) < len(formula.used)
     assert total(plan.formula, plan.decided, plan.depths) == total(formula)
+
+
+def test_a_symmetric_formula_keeps_the_variables_that_its_symmetry_moves(monkeypatch):
+    colouring = colouring_cnf(Graph(12, np.array([[i, i + 1] for i in range(11)])), 3)
+    shifted = [[x + 36 * int(np.sign(x)) for x in clause] for clause in random_circuit(14, 150, 1)]
+    formula, real = Cnf([*colouring, *shifted]), compiled.compiling
+
+    def only_along_a_tree(*arguments, **options):
+        delay = 0 if options else 10**12
+        return after(delay, after(delay, real(*arguments, **options)))
+
+    monkeypatch.setattr(compiled, "compiling", only_along_a_tree)
+    numbered = run(compiled.numbering(formula, Limits()))
+    assert numbered.symmetry
+    assert numbered.total == total(formula)
+    assert satisfies(formula, numbered.draw(50, np.random.default_rng(0))).all()
 
 
 def renamed(formula, seed):

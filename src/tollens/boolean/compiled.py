@@ -80,16 +80,18 @@ def numbering(formula: Cnf, limits: Limits) -> Steps[Numbered]:
         formula = symmetry.pin(formula)
         plain = compiling(formula, decided, limits)
     if not circuit:
-        circuit, decided = yield from _with_plan(formula, plain, limits)
+        circuit, decided = yield from _with_plan(formula, plain, limits, keep_all=bool(symmetry))
     return Numbered(circuit, Ranking(circuit, limits, formula.weights), decided, symmetry)
 
 
-def _with_plan(formula: Cnf, plain: Steps[Circuit], limits: Limits) -> Steps[tuple[Circuit, Ints]]:
+def _with_plan(
+    formula: Cnf, plain: Steps[Circuit], limits: Limits, keep_all: bool
+) -> Steps[tuple[Circuit, Ints]]:
     """Make a plan while the plain search goes on, then race a search along its tree against a free one."""
     head_start = 20_000_000 if formula.projection is None else 2_000_000
     first: dict[str, Steps[Any]] = {
         "plain": weighed(2, plain),
-        "plan": after(head_start, _plan(formula, limits)),
+        "plan": after(head_start, _plan(formula, limits, keep_all)),
     }
     name, result = yield from racing(first)
     if name == "plain":
@@ -105,14 +107,14 @@ def _with_plan(formula: Cnf, plain: Steps[Circuit], limits: Limits) -> Steps[tup
     return circuit, plan.decided if name == "tree" else decided
 
 
-def _plan(formula: Cnf, limits: Limits) -> Steps[_Plan]:
-    """Eliminate the variables that can go, and decompose the rest."""
+def _plan(formula: Cnf, limits: Limits, keep_all: bool = False) -> Steps[_Plan]:
+    """Eliminate the variables that can go, and decompose the rest. A symmetry needs `keep_all`."""
     limits.require(400 * len(formula.literals) + 200 * formula.width, "preprocessing")
     structure, decided, smaller = (yield from structure_of(formula)), formula.shown, formula
     tree = yield from decompose(structure, widest=_TRIVIAL)
     if tree.width <= _TRIVIAL and formula.projection is None:
         return _Plan(formula, decided, tree.depths, True)
-    if structure.values == 2:  # elimination would break up one-hot groups, which propagate well
+    if structure.values == 2 and not keep_all:  # elimination would break up one-hot groups
         if 4 * len(decided) > len(formula.used):  # a small projection is better left whole, to branch on
             decided = yield from independent_support(formula, formula.weights)
         smaller = yield from preprocessed(formula, decided, limits)
