@@ -59,7 +59,7 @@ def draw(images, read, length, path):
     figure, row = panels(2, 4, (8, 2.6))
     for axes, shown, digits in zip(row.flat, images.split(2 * length), read.split(2 * length), strict=False):
         first, second = ("".join(map(str, number)) for number in digits.view(2, -1).tolist())
-        axes.imshow(torch.cat(shown[:, 0].unbind(), dim=1), cmap="gray_r")
+        axes.imshow(torch.cat(shown[:, 0].unbind(), dim=1).numpy(), cmap="gray_r")
         axes.set(title=f"{first} + {second} = {int(first) + int(second)}", xticks=[], yticks=[])
     figure.savefig(path)
 
