@@ -2,6 +2,7 @@
 
 from .boolean import Cnf, count, sample
 from .core.errors import InputError, LimitError, TollensError, UnsatisfiableError
+from .discovery import audit, extract, mine, rank_rules, refine
 from .exact import RuleLayer
 from .studies import study
 from .tables import RuleClassifier
@@ -74,8 +75,13 @@ __all__ = [
     "TollensError",
     "TruthTable",
     "UnsatisfiableError",
+    "audit",
     "count",
+    "extract",
     "infer",
+    "mine",
+    "rank_rules",
+    "refine",
     "sample",
     "study",
     "train",

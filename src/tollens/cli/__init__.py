@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from tollens.cli import formulas, studies, tables
+from tollens.cli import discovery, formulas, studies, tables
 from tollens.core.errors import LimitError, TollensError
 
 app = typer.Typer(
@@ -27,7 +27,7 @@ def demo() -> None:
         print(text, flush=True)
 
 
-for group in (tables, formulas, studies):
+for group in (tables, formulas, studies, discovery):
     app.add_typer(group.app)
 
 

@@ -1,0 +1,205 @@
+"""`audit`, `extract` and `mine`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from tollens.cli.formulas import File, Json, Sampler, Timeout
+from tollens.cli.tables import Table
+from tollens.core.errors import InputError
+
+if TYPE_CHECKING:
+    from tollens.boolean import Cnf
+
+app = typer.Typer()
+
+
+class Negatives(StrEnum):
+    uniform = "uniform"
+    near = "near"
+    mixed = "mixed"
+    counterexamples = "counterexamples"
+
+
+class Reading(StrEnum):
+    auto = "auto"
+    logit = "logit"
+    probability = "probability"
+
+
+Model = Annotated[
+    str | None, Option(help="Your trained model: package.module:factory, a DIMACS file or a .rules file.")
+]
+Learner = Annotated[
+    str | None, Option(help="Or: a learner of `study` to train on the formula.", show_default="mlp")
+]
+Read = Annotated[Reading, Option("--model-output", help="What a module's or function's one output is.")]
+Sampled = Annotated[Sampler, Option(help="As for `sample`.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same output.")]
+Literals = Annotated[int, Option("-k", min=1, help="The most literals in a clause of Valiant's procedure.")]
+_NEGATIVES = "The non-models that the learner is trained on."
+
+
+@app.command()
+def audit(
+    file: File,
+    model: Model = None,
+    learner: Learner = None,
+    negatives: Annotated[Negatives | None, Option(help=_NEGATIVES, show_default="uniform")] = None,
+    output: Annotated[Path | None, Option("-o", "--output", help="Write an HTML page, with plots.")] = None,
+    samples: Annotated[int, Option("-n", "--samples", min=1, help="Rows behind each estimate.")] = 1000,
+    k: Literals = 3,
+    reading: Read = Reading.auto,
+    sampler: Sampled = Sampler.auto,
+    seed: Seed = 0,
+    timeout: Timeout = 600,
+    as_json: Json = False,
+) -> None:
+    """Test whether a model has learned a formula or a shortcut. Exits with 1 if it finds a counterexample."""
+    from tollens import boolean, discovery
+
+    _keep([file, model], [output])
+    formula = boolean.Cnf.read(file)
+    shared: dict[str, Any] = {"sampler": sampler.value, "seed": seed, "timeout": timeout}
+    subject, rows = _subject(formula, model, learner, negatives, Negatives.uniform, k=k, **shared)
+    found = discovery.audit(
+        subject, formula, samples=samples, trained_on=rows, output=reading.value, **shared
+    )
+    print(json.dumps(found.summary()) if as_json else found)
+    if output:
+        found.write(output)
+    raise typer.Exit(int(found.verdict == "not equivalent"))
+
+
+@app.command()
+def extract(
+    file: Annotated[
+        str | None, Argument(metavar="[FORMULA]", help="The true formula, to train on and to compare with.")
+    ] = None,
+    model: Model = None,
+    learner: Learner = None,
+    negatives: Annotated[Negatives | None, Option(help=_NEGATIVES, show_default="counterexamples")] = None,
+    outputs: Annotated[
+        list[Path] | None,
+        Option(
+            "-o", "--output", help="A .rules or .cnf file; can be repeated.", show_default="standard output"
+        ),
+    ] = None,
+    examples: Annotated[
+        Path | None, Option(help="A table of rows that your model accepts, to start from.")
+    ] = None,
+    k: Literals = 3,
+    variables: Annotated[
+        int | None, Option(min=1, help="The model's inputs, if it does not show them.")
+    ] = None,
+    reading: Read = Reading.auto,
+    sampler: Sampled = Sampler.auto,
+    seed: Seed = 0,
+    timeout: Timeout = 600,
+    as_json: Json = False,
+) -> None:
+    """Write a short CNF that says what a trained model accepts, and report its fidelity."""
+    from tollens import boolean, discovery
+
+    _keep([file, model, examples], outputs or [])
+    formula = None if file is None else boolean.Cnf.read(file)
+    shared: dict[str, Any] = {"k": k, "seed": seed, "timeout": timeout}
+    subject, rows = _subject(
+        formula,
+        model,
+        learner,
+        negatives,
+        Negatives.counterexamples,
+        held_out=0,
+        sampler=sampler.value,
+        **shared,
+    )
+    if examples is not None:
+        shared["examples"] = examples
+    elif formula is not None and rows is not None:
+        shared["examples"] = rows[formula.satisfied_by(rows)]  # the positive examples of its training
+    found = discovery.extract(subject, formula, variables=variables, output=reading.value, **shared)
+    for path in outputs or []:
+        found.write(path)
+    if as_json or outputs:
+        print(json.dumps(found.summary()) if as_json else found)
+    else:
+        print(found.to_rules(), end="", flush=True)
+        print(found, file=sys.stderr)
+
+
+@app.command()
+def mine(
+    table: Table,
+    output: Annotated[
+        Path | None, Option("-o", "--output", help="The rules file to write.", show_default="standard output")
+    ] = None,
+    columns: Annotated[
+        list[str] | None, Option("--column", help="A column to use: a name or a glob.", show_default="all")
+    ] = None,
+    ignore: Annotated[list[str] | None, Option(help="A column to leave out: a name or a glob.")] = None,
+    k: Annotated[
+        int | None,
+        Option("-k", help="The most literals in a rule.", show_default="3; 2 for thousands of columns"),
+    ] = None,
+    tolerance: Annotated[float, Option(help="The share of exceptions that a soft rule may have.")] = 0.0,
+    alpha: Annotated[float, Option(help="The chance of any rule from independent columns.")] = 0.01,
+    min_support: Annotated[int, Option(min=1, help="The fewest rows that must put a rule to the test.")] = 1,
+    timeout: Timeout = 600,
+    as_json: Json = False,
+) -> None:
+    """Write the rules that hold in a table, as a file for `fit` and `check`."""
+    from tollens import discovery
+    from tollens.discovery.wording import counted
+
+    _keep([table], [output])
+    found = discovery.mine(
+        table,
+        k=k,
+        tolerance=tolerance,
+        alpha=alpha,
+        min_support=min_support,
+        columns=columns or None,
+        ignore=ignore or (),
+        timeout=timeout,
+    )
+    if output:
+        found.write(output)
+    if as_json or not output:
+        print(json.dumps(found.summary()) if as_json else found)
+    else:
+        print(f"tollens: wrote {counted(len(found), 'rule')} to {output}", file=sys.stderr)
+
+
+def _subject(
+    formula: "Cnf | None",
+    model: str | None,
+    learner: str | None,
+    negatives: Negatives | None,
+    default: Negatives,
+    **options: Any,
+) -> tuple[Any, Any]:
+    """The model to examine, and its training rows if they are known."""
+    from tollens.studies.candidates import loaded, trained
+
+    if model is not None:
+        if learner is not None or negatives is not None:
+            raise InputError("--model is already trained, so --learner and --negatives do not go with it")
+        return loaded(model), None
+    if formula is None:
+        raise InputError("give a formula to train a learner on, or your own --model")
+    return trained(learner or "mlp", formula, (negatives or default).value, **options)
+
+
+def _keep(inputs: Sequence[str | Path | None], outputs: Sequence[Path | None]) -> None:
+    for output in filter(None, outputs):
+        if output.exists() and any(
+            Path(path).exists() and output.samefile(path) for path in filter(None, inputs)
+        ):
+            raise InputError("the output would replace an input", source=output)

@@ -1,0 +1,187 @@
+"""`audit`: whether a model has learned a formula, or a shortcut."""
+
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from tollens.boolean import Cnf, non_models, sample
+from tollens.boolean.cnf import Rows
+from tollens.boolean.limits import DEFAULT_TIMEOUT, Limits
+from tollens.boolean.rows import Seed, generator, random_rows
+from tollens.core.errors import InputError
+from tollens.core.estimates import Estimate, proportion
+from tollens.core.progress import progress
+from tollens.discovery.exact import COUNTEREXAMPLES, compare
+from tollens.discovery.findings import Audit, ClauseTest, Reliance
+from tollens.discovery.judges import Judge, Output, as_bits, as_formula
+from tollens.discovery.proofs import Clause, lone_breakers, rules_of
+from tollens.discovery.search import distinct, drawn, false_accepts, flipped
+from tollens.discovery.wording import as_rule
+from tollens.learners.examples import row_keys
+from tollens.syntax import tree
+
+MAX_RELIANCE_VARIABLES = 2_000
+_CLAUSE_WORK = 20_000_000  # clauses tested times the formula's literals
+_ALL_ROWS = 16  # with at most this many variables, the search tries every assignment
+_RELIANCE_ROWS = 500
+
+
+def audit(
+    model: Any,
+    formula: Any,
+    *,
+    samples: int = 1000,
+    per_clause: int = 20,
+    max_clauses: int | None = None,
+    trained_on: Any = None,
+    output: Output = "auto",
+    sampler: str = "auto",
+    seed: Seed = 0,
+    timeout: float | None = DEFAULT_TIMEOUT,
+    show_progress: bool = True,
+) -> Audit:
+    """Test a trained model where a shortcut would fail: near the formula's models, and clause by clause.
+
+    Args:
+        model: a fitted scikit-learn estimator, a torch module, a `Cnf`, or a function of a Boolean row or
+            of a table of them. A decision tree, `Valiant` and a `Cnf` are also compared exactly.
+        formula: a `Cnf`, the `Path` of one, or rule text.
+        samples: the rows behind each estimate.
+        per_clause: how many rows that break only one clause to try, for each clause.
+        max_clauses: how many clauses to test, chosen at random. By default all, unless there are thousands.
+        trained_on: the training rows, which are then left out of recall and rejection.
+        output: whether a module's or function's one output is a "logit" or a "probability". By default it
+            is a probability if it stays within 0 and 1 on random rows.
+        sampler: as for `sample`.
+    """
+    for name, value in (("samples", samples), ("per_clause", per_clause)):
+        if not isinstance(value, Integral) or value < 1:
+            raise InputError(f"{name} is a whole number, at least 1, not {value!r}")
+    formula, rng, limits = as_formula(formula), generator(seed), Limits(timeout)
+    judge = Judge(model, formula.names, output)
+    seen = set() if trained_on is None else set(row_keys(as_bits(trained_on, formula.names, "trained_on")))
+    with progress("Auditing", 4, show=show_progress) as advance:
+        found = sample(formula, samples * (2 if seen else 1), seed=rng, sampler=sampler, timeout=timeout)
+        probe = _Probe(judge, formula, found.rows, seen, rng, limits)
+        fresh = distinct(found.rows, seen)[:samples]
+        recall = probe.share_right(fresh, models=True)
+        rejection = probe.rejection(fresh if len(fresh) else found.rows, samples)
+        uniform = probe.share_right(probe.unseen(non_models(formula, samples, seed=rng, timeout=timeout)))
+        advance()
+        clauses = probe.clauses(per_clause, max_clauses)
+        advance()
+        exact = None if judge.formula is None else compare(judge.formula, formula, limits)
+        if exact is None:
+            probe.search()
+        else:
+            probe.wrong += [exact.false_accepts, exact.false_rejects]
+        advance()
+        reliance = probe.reliance()
+    return Audit(
+        formula.names,
+        recall,
+        rejection,
+        uniform,
+        clauses,
+        reliance,
+        *probe.counterexamples(),
+        exact,
+        judge.reading,
+        found.guarantee,
+    )
+
+
+@dataclass
+class _Probe:
+    """Puts rows to a model, and keeps some of those that it gets `wrong`."""
+
+    judge: Judge
+    formula: Cnf
+    models: Rows
+    seen: set[bytes]
+    rng: np.random.Generator
+    limits: Limits
+    wrong: list[Rows] = field(default_factory=list)
+
+    def right(self, rows: Rows, models: bool | Rows = False) -> int:
+        self.limits.check()
+        correct = self.judge.accepts(rows) == models
+        self.wrong.append(rows[~correct][:COUNTEREXAMPLES])
+        return int(correct.sum())
+
+    def share_right(self, rows: Rows, *, models: bool = False) -> Estimate:
+        return proportion(self.right(rows, models), len(rows))
+
+    def unseen(self, rows: Rows) -> Rows:
+        return rows[np.array([key not in self.seen for key in row_keys(rows)], bool)]
+
+    def rejection(self, parents: Rows, samples: int) -> dict[int, Estimate]:
+        """At 1, 2, 4... flips, up to the half of the bits that a uniform row has flipped."""
+        shares = {}
+        for power in range(max(self.formula.variables // 2, 1).bit_length()):
+            rows = self.unseen(flipped(drawn(parents, samples, self.rng), 2**power, self.rng))
+            shares[2**power] = self.share_right(rows[~self.formula.satisfied_by(rows)])
+        return shares
+
+    def clauses(self, each: int, most: int | None) -> tuple[ClauseTest, ...]:
+        formula, rules = self.formula, rules_of(self.formula)
+        most = max(_CLAUSE_WORK // (len(formula.literals) + 1), 50) if most is None else max(most, 0)
+        chosen = sorted(self.rng.permutation(len(rules))[:most].tolist())
+        breakers = lone_breakers(formula, chosen, each, self.models, self.rng, self.limits)
+        counts = {rule: (len(rows), self.right(rows)) for rule, rows in zip(chosen, breakers, strict=True)}
+        atoms = [tree.Atom(name) for name in formula.names]
+        return tuple(
+            ClauseTest(rule + 1, _text(clauses, atoms, rule), *counts.get(rule, (None, 0)))
+            for rule, clauses in enumerate(rules)
+            if clauses
+        )
+
+    def search(self) -> None:
+        """Uphill for non-models that it accepts, and next to the models for those that it rejects."""
+        formula, variables = self.formula, self.formula.variables
+        if variables <= _ALL_ROWS:
+            rows = (np.arange(1 << variables)[:, None] >> np.arange(variables) & 1).astype(bool)
+        else:
+            self.wrong.append(false_accepts(self.judge, formula, self.models, self.rng, self.limits))
+            weakest = self.models[np.argsort(self.judge.scores(self.models))[:100]]
+            rows = np.concatenate((self.models, flipped(drawn(weakest, 2000, self.rng), 1, self.rng)))
+        is_model = formula.satisfied_by(rows)
+        self.right(rows[is_model], True)
+        self.right(rows[~is_model])
+
+    def counterexamples(self) -> tuple[Rows, Rows]:
+        """Asked once more, since the rows that a solver found have not yet met the model itself."""
+        rows = distinct(np.concatenate(self.wrong))
+        accepted, is_model = self.judge.accepts(rows), self.formula.satisfied_by(rows)
+        return rows[accepted & ~is_model][:COUNTEREXAMPLES], rows[~accepted & is_model][:COUNTEREXAMPLES]
+
+    def reliance(self) -> tuple[Reliance, ...]:
+        """Permutation importance on the paper's data: half models, and half uniform rows."""
+        formula, half = self.formula, _RELIANCE_ROWS // 2
+        if formula.variables > MAX_RELIANCE_VARIABLES:
+            return ()
+        rows = np.concatenate(
+            (drawn(self.models, half, self.rng), random_rows(half, formula.variables, self.rng))
+        )
+        before, times = (
+            self.judge.accepts(rows),
+            np.bincount(np.abs(formula.literals), minlength=formula.width + 1),
+        )
+        found = []
+        for column, name in enumerate(formula.names):
+            self.limits.check()
+            changing = np.flatnonzero(self.rng.permutation(rows[:, column]) != rows[:, column])
+            shuffled = rows[changing]
+            shuffled[:, column] ^= True
+            changed = int((self.judge.accepts(shuffled) != before[changing]).sum())
+            found.append(Reliance(name, int(times[column + 1]), proportion(changed, len(rows))))
+        return tuple(found)
+
+
+def _text(clauses: list[Clause], atoms: list[tree.Atom], rule: int) -> str:
+    """A rule that needed auxiliaries, or many clauses, is known by its number."""
+    if len(clauses) > 3 or any(abs(literal) > len(atoms) for clause in clauses for literal in clause):
+        return f"rule {rule + 1}"
+    return "; ".join(as_rule(clause, atoms).text for clause in clauses)

@@ -1,0 +1,239 @@
+"""`extract`: a short CNF from a trained model, by Valiant's procedure with the model as the teacher."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any, final
+
+import numpy as np
+
+from tollens.boolean import Cnf, sample
+from tollens.boolean.cnf import Rows
+from tollens.boolean.limits import DEFAULT_TIMEOUT, Limits
+from tollens.boolean.rows import Seed, generator, random_rows
+from tollens.core.errors import InputError, LimitError
+from tollens.core.estimates import Estimate, proportion
+from tollens.core.files import StrPath, write_text
+from tollens.core.progress import progress
+from tollens.discovery.exact import Comparison, compare
+from tollens.discovery.judges import Judge, Output, as_bits, as_formula, default_names, names_of
+from tollens.discovery.proofs import difference, lone_breakers, shortened
+from tollens.discovery.search import accepted_rows, distinct, drawn, flipped, steps_for
+from tollens.discovery.wording import clause_texts, counted, plain, with_interval
+from tollens.learners.valiant import consistent_clauses
+from tollens.report import Table
+
+MAX_VARIABLES = 2_000
+_WALKERS, _SEARCHES = 32, 4
+_QUERIES = 6  # for each clause, in a round
+_SURE = 0.65  # of the typical score of an accepted row
+_TESTS = 2_000
+_PLACES = {
+    "models": "models of the CNF",
+    "flips": "one flip from those",
+    "accepted": "rows that a new search finds accepted",
+    "uniform": "uniform rows",
+}
+
+
+@final
+@dataclass(frozen=True, eq=False, repr=False)
+class Extraction:
+    """The clauses that a model enforces.
+
+    Attributes:
+        formula: the CNF. None of its clauses follows from the others.
+        fidelity: the share of rows on which it agrees with the model, for four kinds of fresh rows.
+        to_model: for a tree or a clause set, the exact comparison of the CNF with it.
+        to_truth: the exact comparison with the true formula, if that was given.
+        settled: whether the queries had stopped changing the CNF when the rounds ran out.
+    """
+
+    formula: Cnf
+    fidelity: dict[str, Estimate]
+    to_model: Comparison | None
+    to_truth: Comparison | None
+    settled: bool
+
+    def to_rules(self) -> str:
+        """One rule for each clause."""
+        return "".join(f"{text}\n" for text in clause_texts(self.formula))
+
+    def write(self, path: StrPath) -> None:
+        """Write rule text if the name ends in `.rules`, and otherwise DIMACS."""
+        if Path(path).suffix.lower() == ".rules":
+            write_text(path, self.to_rules())
+            return
+        names = self.formula.names
+        named = names != default_names(len(names))
+        self.formula.write(path, [f"{number} {name}" for number, name in enumerate(names, 1) if named])
+
+    def summary(self) -> dict[str, Any]:
+        """Plain data, for JSON."""
+        return {
+            "names": self.formula.names,
+            "clauses": self.formula.clauses,
+            "rules": clause_texts(self.formula),
+            "settled": self.settled,
+            "fidelity": {kind: plain(estimate) for kind, estimate in self.fidelity.items()},
+            "to_model": self.to_model and self.to_model.summary(),
+            "to_truth": self.to_truth and self.to_truth.summary(),
+        }
+
+    def __repr__(self) -> str:
+        rows = [[_PLACES[kind], with_interval(estimate)] for kind, estimate in self.fidelity.items()]
+        lines = [
+            f"{counted(len(self.formula), 'clause')} over {counted(self.formula.variables, 'variable')}"
+            + ("." if self.settled else "; more rounds would still change them."),
+            Table(["On", "Agreement with the model (95% interval)"], rows).compact(),
+        ]
+        for other, found in (("the model", self.to_model), ("the true formula", self.to_truth)):
+            if found is not None:
+                lines.append(
+                    f"Proved equivalent to {other}."
+                    if found.equivalent
+                    else f"Not equivalent to {other}. {found}"
+                )
+        return "\n\n".join(lines)
+
+
+def extract(
+    model: Any,
+    truth: Any = None,
+    *,
+    k: int = 3,
+    variables: int | Sequence[str] | None = None,
+    examples: Any = None,
+    rounds: int = 30,
+    output: Output = "auto",
+    seed: Seed = 0,
+    timeout: float | None = DEFAULT_TIMEOUT,
+    show_progress: bool = True,
+) -> Extraction:
+    """A short CNF that says what a trained model accepts.
+
+    It keeps the clauses that all of some accepted rows satisfy. It then asks the model
+    about rows that break one clause alone, and drops each clause that the model does not enforce.
+
+    Args:
+        model: as for `audit`.
+        truth: the true formula. It gives the variables their names, and the result is compared with it.
+        k: the most literals in a clause.
+        variables: the number or the names of the inputs, if neither the model nor `truth` shows them.
+        examples: rows to start from, such as some positive examples. Only those that the model accepts are used.
+            Without them a search must find accepted rows, and may find mostly the model's mistakes.
+    """
+    if not isinstance(k, Integral) or k < 1 or rounds < 1:
+        raise InputError(f"k and rounds are whole numbers, at least 1, not {k!r} and {rounds!r}")
+    truth = None if truth is None else as_formula(truth)
+    model = as_formula(model) if isinstance(model, str | Path) else model
+    judge = Judge(model, _names(model, truth, variables), output)
+    rng, limits = generator(seed), Limits(timeout)
+    given = as_bits(
+        np.zeros((0, len(judge.names))) if examples is None else examples, judge.names, "examples"
+    )
+    if judge.formula is None:
+        formula, settled = _by_queries(judge, given, k, rounds, rng, limits, show_progress)
+    else:
+        formula, settled = _by_proofs(judge, judge.formula, k, rng, limits), True
+    return Extraction(
+        formula,
+        _fidelity(judge, formula, rng, limits),
+        None if judge.formula is None else compare(formula, judge.formula, limits),
+        None if truth is None else compare(formula, truth, limits),
+        settled,
+    )
+
+
+def _names(model: Any, truth: Cnf | None, variables: int | Sequence[str] | None) -> Sequence[str]:
+    given = default_names(int(variables)) if isinstance(variables, int | np.integer) else variables
+    names = names_of(model) if given is None else tuple(given)
+    if truth is not None:
+        if given is not None and len(given) != truth.variables:
+            raise InputError(f"variables= gives {len(given)} inputs, and the formula has {truth.variables}")
+        names = truth.names
+    if not names:
+        raise InputError("the model does not show its inputs; give their number or names as variables")
+    if len(names) > MAX_VARIABLES:
+        raise LimitError(f"extract takes up to {MAX_VARIABLES:,} variables, not {len(names):,}")
+    return names
+
+
+def _hypothesis(rows: Rows, k: int, names: Sequence[str], limits: Limits) -> Cnf:
+    return shortened(consistent_clauses(rows, k), limits).replace(_names=tuple(names))
+
+
+def _by_proofs(judge: Judge, own: Cnf, k: int, rng: np.random.Generator, limits: Limits) -> Cnf:
+    """The tightest k-CNF around a tree or a clause set: a solver supplies the rows that it still lacks."""
+    rows = difference(own, Cnf([[]], own.variables), 1, limits)
+    if len(rows):
+        rows = sample(own, 500, seed=rng, sampler="heuristic").rows
+    while len(missed := difference(own, consistent_clauses(rows, k), _TESTS, limits)):
+        rows = np.concatenate((rows, missed))
+    return _hypothesis(rows, k, judge.names, limits)
+
+
+def _searched(judge: Judge, starts: Rows, rng: np.random.Generator, limits: Limits) -> Rows:
+    variables = len(judge.names)
+    starts = np.concatenate((random_rows(_WALKERS, variables, rng), starts))
+    return accepted_rows(judge, starts, 2 * steps_for(variables), rng, limits)
+
+
+def _from_nothing(judge: Judge, rng: np.random.Generator, limits: Limits) -> Rows:
+    rows = random_rows(_TESTS, len(judge.names), rng)
+    rows = rows[judge.accepts(rows)]
+    for _ in range(_SEARCHES):
+        rows = distinct(
+            np.concatenate((rows, _searched(judge, drawn(rows, _WALKERS // 4, rng), rng, limits)))
+        )
+        if len(rows) >= _TESTS:
+            break
+    if not len(rows):
+        raise InputError("the search found no row that the model accepts; give some as examples")
+    return rows
+
+
+def _by_queries(
+    judge: Judge, given: Rows, k: int, rounds: int, rng: np.random.Generator, limits: Limits, show: bool
+) -> tuple[Cnf, bool]:
+    """One wrongly accepted row would cost a clause for good. So a row counts only if it is accepted with a
+    margin, and a clause falls only to two such rows, or to the only row that breaks it alone."""
+    rows = distinct(given[judge.accepts(given)])
+    searched = not len(rows)
+    if searched:
+        rows = _from_nothing(judge, rng, limits)
+    scores = judge.scores(rows)
+    margin = _SURE * np.median(scores)
+    rows = rows[scores >= margin] if searched else rows
+    with progress("Querying", None, show=show) as advance:
+        for _ in range(rounds):
+            formula = _hypothesis(rows, k, judge.names, limits)
+            advance(note=counted(len(formula), "clause"))
+            found = [rows[:0]]
+            for asked in lone_breakers(formula, range(len(formula)), _QUERIES, rows, rng, limits):
+                accepted = asked[judge.scores(asked) >= margin]
+                if len(accepted) >= min(2, len(asked)):
+                    found.append(accepted)
+            if not len(more := np.concatenate(found)):
+                return formula, True
+            rows = np.concatenate((rows, more))
+    return _hypothesis(rows, k, judge.names, limits), False
+
+
+def _fidelity(judge: Judge, formula: Cnf, rng: np.random.Generator, limits: Limits) -> dict[str, Estimate]:
+    """Uniform rows alone would flatter: where models are rare, both reject nearly all of them."""
+    uniform = random_rows(_TESTS, formula.variables, rng)
+    models = uniform[:0]
+    if all(formula):  # with no empty clause, it holds the rows that it was made from
+        models = sample(formula, _TESTS, seed=rng, replace=True, timeout=limits.timeout).rows
+    kinds = {
+        "models": models,
+        "flips": flipped(models, 1, rng),
+        "accepted": rng.permutation(_searched(judge, models[:0], rng, limits))[:_TESTS],
+        "uniform": uniform,
+    }
+    return {
+        kind: proportion(int((judge.accepts(rows) == formula.satisfied_by(rows)).sum()), len(rows))
+        for kind, rows in kinds.items()
+    }

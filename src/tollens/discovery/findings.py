@@ -1,0 +1,201 @@
+"""What an audit found, and how it reads: as text, as JSON and as a page."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, final
+
+import numpy as np
+
+from tollens.boolean.cnf import Rows
+from tollens.core.estimates import Estimate, proportion
+from tollens.core.files import StrPath
+from tollens.discovery.exact import Comparison
+from tollens.discovery.wording import bit_strings, counted, plain, row_text, with_interval
+from tollens.report import Block, Heading, Plot, Series, Table, Text, draw, write_page
+
+Verdict = Literal["equivalent", "not equivalent", "no counterexample found"]
+Status = Literal["enforced", "partly enforced", "ignored", "implied", "untested"]
+
+_SHOWN = 5
+_VERDICTS = {
+    "equivalent": "Equivalent to the formula, by a SAT proof.",
+    "not equivalent": "Not equivalent to the formula: there are counterexamples.",
+    "no counterexample found": "No counterexample found. That is evidence, not a proof of equivalence.",
+}
+_STATUSES = {
+    "enforced": "enforced on every row tried",
+    "partly enforced": "partly enforced",
+    "ignored": "mostly ignored",
+    "implied": "implied by the others",
+    "untested": "not tested",
+}
+
+
+class ClauseTest(NamedTuple):
+    """How many rows that break only this clause, or rule, were `tried` (None: untested) and `rejected`."""
+
+    number: int
+    text: str
+    tried: int | None
+    rejected: int
+
+    @property
+    def share(self) -> Estimate:
+        return proportion(self.rejected, self.tried or 0)
+
+    @property
+    def status(self) -> Status:
+        if not self.tried:
+            return "untested" if self.tried is None else "implied"
+        if self.rejected == self.tried:
+            return "enforced"
+        return "partly enforced" if 2 * self.rejected >= self.tried else "ignored"
+
+
+class Reliance(NamedTuple):
+    """A variable's occurrences in the formula, and the share of answers that change when it is shuffled."""
+
+    name: str
+    occurrences: int
+    importance: Estimate
+
+
+@final
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """A model against a formula. Each `Estimate` has a 95% Wilson interval.
+
+    Attributes:
+        recall: the share of fresh models that it accepts.
+        rejection: for each number of flips from a model, the share of such non-models that it rejects.
+        uniform_rejected: the same for uniform non-models, which is all that the paper's test asks.
+        false_accepts, false_rejects: counterexamples, each checked against the model and the formula.
+        exact: for a tree or a clause set, the comparison over all assignments.
+        reading: how the model's output was read.
+        guarantee: that of the sampler of the models.
+    """
+
+    names: tuple[str, ...]
+    recall: Estimate
+    rejection: dict[int, Estimate]
+    uniform_rejected: Estimate
+    clauses: tuple[ClauseTest, ...]
+    reliance: tuple[Reliance, ...]
+    false_accepts: Rows
+    false_rejects: Rows
+    exact: Comparison | None
+    reading: str
+    guarantee: str
+
+    @property
+    def verdict(self) -> Verdict:
+        """Only a proof gives "equivalent"."""
+        if len(self.false_accepts) or len(self.false_rejects):
+            return "not equivalent"
+        return "equivalent" if self.exact and self.exact.equivalent else "no counterexample found"
+
+    @property
+    def near_miss_rejected(self) -> Estimate:
+        """The share rejected of the non-models one flip from a model."""
+        return self.rejection.get(1, Estimate())
+
+    def plot(self) -> Any:
+        """A Matplotlib figure: rejection against flips, and reliance against occurrences."""
+        return draw(*self._plots())
+
+    def write(self, path: StrPath) -> None:
+        """Write everything as one self-contained HTML page."""
+        blocks: list[Block] = [*map(Text, self._headlines()), self._shares(), *self._plots()]
+        blocks += [Heading("Clauses"), Text(self._clause_counts()), self._weakest(len(self.clauses))]
+        if lines := self._counterexamples(len(self.false_accepts) + len(self.false_rejects)):
+            blocks += [Heading("Counterexamples"), Table(["Kind", "Row"], lines)]
+        if self.reliance:
+            rows = [[name, times, with_interval(importance)] for name, times, importance in self.reliance]
+            columns = ["Variable", "Occurrences", "Answers changed by shuffling it"]
+            blocks += [Heading("Variables"), Table(columns, rows, "Every variable", folded=True)]
+        write_page(path, "Audit", blocks)
+
+    def summary(self) -> dict[str, Any]:
+        """Plain data, for JSON. A counterexample is a string of bits, in the order of `names`."""
+        return {
+            "verdict": self.verdict,
+            "recall": plain(self.recall),
+            "near_miss_rejected": plain(self.near_miss_rejected),
+            "uniform_rejected": plain(self.uniform_rejected),
+            "rejection": {flips: plain(share) for flips, share in self.rejection.items()},
+            "exact": self.exact and self.exact.summary(),
+            "clauses": [{**c._asdict(), "status": c.status, "share": plain(c.share)} for c in self.clauses],
+            "reliance": [{**r._asdict(), "importance": plain(r.importance)} for r in self.reliance],
+            "names": self.names,
+            "false_accepts": bit_strings(self.false_accepts),
+            "false_rejects": bit_strings(self.false_rejects),
+            "reading": self.reading,
+            "guarantee": self.guarantee,
+        }
+
+    def __repr__(self) -> str:
+        parts = ["\n".join(self._headlines()), self._shares().compact(), self._clause_counts()]
+        if (weakest := self._weakest(_SHOWN)).rows:
+            parts.append(weakest.compact())
+        if lines := self._counterexamples(2):
+            parts.append("\n".join(f"{kind}: {row}" for kind, row in lines))
+        return "\n\n".join(parts)
+
+    def _headlines(self) -> list[str]:
+        lines = [_VERDICTS[self.verdict]]
+        if self.exact and not self.exact.equivalent:
+            lines.append(str(self.exact))
+        if self.reading in ("logits", "probabilities"):
+            lines.append(
+                f"The model accepts where its output is above {0 if self.reading == 'logits' else 0.5}."
+            )
+        if math.isnan(self.recall.value):
+            lines.append("It was trained on every model that was drawn, so none is fresh.")
+        if self.guarantee == "none":
+            lines.append("The sampler has no guarantee: the models may be far from uniform.")
+        return lines
+
+    def _shares(self) -> Table:
+        rows = [["fresh models", "accepted", with_interval(self.recall)]]
+        for flips, share in self.rejection.items():
+            rows.append([f"non-models {counted(flips, 'flip')} away", "rejected", with_interval(share)])
+        rows.append(["uniform non-models", "rejected", with_interval(self.uniform_rejected)])
+        return Table(["Rows", "Rightly", "Share (95% interval)"], rows)
+
+    def _clause_counts(self) -> str:
+        statuses = [test.status for test in self.clauses]
+        counts = (f"{statuses.count(s):,} {words}" for s, words in _STATUSES.items() if s in statuses)
+        return f"Of {counted(len(statuses), 'clause')}: {', '.join(counts) or 'none'}."
+
+    def _weakest(self, most: int) -> Table:
+        weak = sorted((t for t in self.clauses if t.rejected < (t.tried or 0)), key=lambda t: t.share.high)
+        rows = [[t.number, t.text, f"{t.rejected} of {t.tried}"] for t in weak[:most]]
+        columns = ["No.", "Least enforced clauses", "Rejected"]
+        return Table(columns, rows, "Tried on rows that break only that clause", folded=len(rows) > 20)
+
+    def _counterexamples(self, most: int) -> list[list[str]]:
+        kinds = {"Accepts this non-model": self.false_accepts, "Rejects this model": self.false_rejects}
+        return [[kind, row_text(row, self.names)] for kind, rows in kinds.items() for row in rows[:most]]
+
+    def _plots(self) -> list[Plot]:
+        shares = 100 * np.array(list(self.rejection.values())).reshape(-1, 3)
+        rejection = Plot(
+            "Non-models rejected",
+            [Series("rejected", list(self.rejection), *shares.T)],
+            x_label="flips from a model",
+            y_label="%",
+            x_scale="log2",
+            y_limits=(0, 100),
+        )
+        if not self.reliance:
+            return [rejection]
+        times = np.array([variable.occurrences for variable in self.reliance])
+        changed = 100 * np.array([variable.importance.value for variable in self.reliance])
+        spread = [[f(changed[times == n]) for n in np.unique(times)] for f in (np.mean, np.min, np.max)]
+        reliance = Plot(
+            "Variables relied on (mean and range)",
+            [Series("importance", np.unique(times), *spread)],
+            x_label="occurrences in the formula",
+            y_label="% of answers changed by shuffling",
+        )
+        return [rejection, reliance]

@@ -1,0 +1,211 @@
+"""`mine`: the rules that hold in a table, that chance does not explain, and that no others imply."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple, final
+
+import numpy as np
+from scipy.special import gammaln
+
+from tollens.boolean.limits import DEFAULT_TIMEOUT, Limits
+from tollens.core.errors import InputError, LimitError
+from tollens.core.files import StrPath, write_text
+from tollens.discovery.clause_search import Bitsets, Demands, clauses_from
+from tollens.discovery.items import Items, items_of
+from tollens.discovery.proofs import Clause, irredundant
+from tollens.discovery.wording import as_rule, counted
+from tollens.learners.valiant import bitsets
+from tollens.syntax import Rule, show_rule
+
+MAX_CANDIDATES = 20_000_000_000
+MAX_PASSING = 5_000_000
+MAX_LITERALS = 8
+_NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class MinedRule:
+    """A rule, and the evidence for it.
+
+    Attributes:
+        support: the rows that put it to the test: those that meet its premise, in whichever reading of the
+            clause has the fewest (`a -> b` is also `not b -> not a`).
+        exceptions: those among them that break it. With any, the rule is `soft`.
+        p_value: Fisher's exact test of its weakest pair of literals, before correction.
+    """
+
+    rule: Rule
+    support: int
+    exceptions: int
+    p_value: float
+
+    @property
+    def confidence(self) -> float:
+        """The share of the support that keeps the rule."""
+        return 1 - self.exceptions / self.support
+
+    def __str__(self) -> str:
+        return show_rule(self.rule)
+
+
+@final
+@dataclass(frozen=True, repr=False)
+class Mined:
+    """The rules of a table. It prints as a rules file, which `fit` and `check` read.
+
+    Attributes:
+        thresholds: for each number of literals, the p-value that a rule had to reach.
+        skipped: why each column that could be in no rule was left out.
+    """
+
+    rules: tuple[MinedRule, ...]
+    rows: int
+    tolerance: float
+    thresholds: dict[int, float]
+    skipped: dict[str, str]
+
+    def __len__(self) -> int:
+        return len(self.rules)
+
+    def __iter__(self) -> Iterator[MinedRule]:
+        return iter(self.rules)
+
+    def to_rules(self) -> str:
+        """The text of a rules file, with the evidence in comments."""
+        size = max(self.thresholds, default=2)
+        lines = [
+            f"# {counted(len(self), 'rule')} of up to {size} literals in {counted(self.rows, 'row')}, "
+            f"with a tolerance of {self.tolerance:g}."
+        ]
+        for reason in dict.fromkeys(self.skipped.values()):
+            names = [repr(name) for name, why in self.skipped.items() if why == reason]
+            more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+            lines.append(f"# Left out ({reason}): {', '.join(names[:_NAMES_SHOWN])}{more}")
+        texts = [str(found) for found in self]
+        width = min(max(map(len, texts), default=0), 60)
+        for text, found in zip(texts, self, strict=True):
+            confidence = math.floor(1000 * found.confidence + 1e-9) / 1000  # never rounded up to 1
+            lines.append(f"{text:<{width}}  # support {found.support}, confidence {confidence:g}")
+        return "\n".join(lines) + "\n"
+
+    def write(self, path: StrPath) -> None:
+        """Write the rules file, atomically."""
+        write_text(path, self.to_rules())
+
+    def summary(self) -> dict[str, Any]:
+        """Plain data, for JSON."""
+        evidence = ("support", "exceptions", "confidence", "p_value")
+        rules = [
+            {"rule": str(found), "soft": found.rule.soft, **{name: getattr(found, name) for name in evidence}}
+            for found in self
+        ]
+        return {**vars(self), "rules": rules}
+
+    def __repr__(self) -> str:
+        return self.to_rules().rstrip("\n")
+
+
+class _Passed(NamedTuple):
+    clause: Clause
+    support: int
+    exceptions: int
+    log_p: float
+
+
+def mine(
+    table: Any,
+    *,
+    k: int | None = None,
+    tolerance: float = 0.0,
+    alpha: float = 0.01,
+    min_support: int = 1,
+    columns: Iterable[str] | str | None = None,
+    ignore: Iterable[str] | str = (),
+    timeout: float | None = DEFAULT_TIMEOUT,
+) -> Mined:
+    """The implications, exclusions and at-least-one rules that hold in a table.
+
+    Args:
+        table: a CSV, TSV or Parquet file, a data frame, or an array. Columns of truth values or of a few
+            categories are used, and a row counts for a rule only if none of the rule's cells is missing.
+        k: the most literals in a rule. By default 3, or 2 where that would be too many to try.
+        tolerance: the share of a rule's support that may break it. Such a rule is marked `soft`.
+        alpha: a bound on the chance of getting any rule at all from independent columns.
+        columns, ignore: names or globs of the columns to use, and to leave out.
+    """
+    _check(k, tolerance, alpha)
+    limits, items = Limits(timeout), items_of(table, columns, ignore)
+    atoms = len(items.atoms)
+    k = k or (3 if _candidates(atoms, 3) <= MAX_CANDIDATES else 2)
+    sizes = range(2, min(k, atoms) + 1)
+    if sum(_candidates(atoms, size) for size in sizes) > MAX_CANDIDATES:
+        cause = f"{atoms:,} columns and categories give over {MAX_CANDIDATES:,} rules of up to {k} literals"
+        raise LimitError(f"{cause}; lower k, or choose fewer columns")
+    thresholds = {size: alpha / len(sizes) / _candidates(atoms, size) for size in sizes}
+    passed = _passing(items, thresholds, tolerance, min_support, limits) if sizes else []
+    passed.sort(key=_preference)
+    rules = (
+        MinedRule(
+            as_rule(found.clause, items.atoms, soft=found.exceptions > 0), *found[1:3], math.exp(found.log_p)
+        )
+        for found in _without_implied(passed, items, limits)
+    )
+    return Mined(tuple(rules), items.rows, tolerance, thresholds, items.skipped)
+
+
+def _check(k: int | None, tolerance: float, alpha: float) -> None:
+    if k is not None and not (isinstance(k, Integral) and 2 <= k <= MAX_LITERALS):
+        raise InputError(f"k is a number of literals from 2 to {MAX_LITERALS}, not {k!r}")
+    if not 0 <= tolerance < 0.5:
+        raise InputError(f"the tolerance is a share of rows, from 0 to below 0.5, not {tolerance!r}")
+    if not 0 < alpha <= 1:
+        raise InputError(f"alpha is a probability above 0, not {alpha!r}")
+
+
+def _candidates(atoms: int, size: int) -> int:
+    return math.comb(atoms, size) * 2**size
+
+
+def _passing(
+    items: Items, thresholds: dict[int, float], tolerance: float, min_support: int, limits: Limits
+) -> list[_Passed]:
+    true, known = (bitsets(np.array(rows).T) for rows in (items.true, items.known))
+    false, numbers = np.concatenate((known & ~true, true)), np.arange(1, len(true) + 1)
+    order = np.argsort(np.bitwise_count(false.view(np.uint64)).sum(axis=1), kind="stable")
+    literals, logs = np.r_[numbers, -numbers][order], gammaln(np.arange(items.rows + 1) + 1.0)
+    bits = Bitsets(false[order], known[np.abs(literals) - 1], np.abs(literals), logs)
+    log_choices = logs[-1] - logs - logs[::-1]  # a support of s has a p-value of at least 1 / C(rows, s)
+    passed = []
+    for size, threshold in thresholds.items():
+        least = int(np.argmax(log_choices >= -math.log(threshold) - 1e-9))
+        demands = Demands(size, float(tolerance), int(max(least, min_support, 1)), math.log(threshold))
+        for first in range(len(literals)):
+            limits.check()
+            found = clauses_from(first, bits, demands)
+            clauses = literals[found[:, :size].astype(int)].tolist()
+            for clause, (support, exceptions, log_p) in zip(clauses, found[:, size:].tolist(), strict=True):
+                passed.append(_Passed(sorted(clause, key=abs), int(support), int(exceptions), log_p))
+            if len(passed) > MAX_PASSING:
+                raise LimitError(f"over {MAX_PASSING:,} rules pass; lower k or the tolerance")
+    return passed
+
+
+def _preference(found: _Passed) -> tuple[Any, ...]:
+    """Of rules that imply each other we keep the short, the sure, those with one conclusion, the strong."""
+    conclusions = sum(literal > 0 for literal in found.clause)
+    return len(found.clause), found.exceptions / found.support, abs(conclusions - 1), round(found.log_p, 6)
+
+
+def _without_implied(passed: list[_Passed], items: Items, limits: Limits) -> list[_Passed]:
+    """A soft rule is never enforced, so it cannot stand in for a hard one."""
+    kept: list[_Passed] = []
+    for soft in (False, True):
+        group = [found for found in passed if (found.exceptions > 0) == soft]
+        given = items.given + [found.clause for found in kept]
+        places = irredundant([found.clause for found in group], len(items.atoms), limits, given)
+        kept += sorted(
+            (group[place] for place in places), key=lambda found: (len(found.clause), -found.support)
+        )
+    return kept

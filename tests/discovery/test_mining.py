@@ -1,0 +1,144 @@
+"""`mine` against SciPy's exact test and brute force, and as `check` reads its output."""
+
+import json
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import hypergeom
+
+from tollens import Cnf, InputError, LimitError, count, mine
+from tollens.syntax import parse_rules
+
+
+def texts(mined):
+    return [str(rule) for rule in mined]
+
+
+def naive(table, thresholds, tolerance):
+    """Every passing clause, with its support and exceptions, straight from the definition."""
+    found = {}
+    for size, threshold in thresholds.items():
+        for columns, signs in product(
+            combinations(range(table.shape[1]), size), product((0, 1), repeat=size)
+        ):
+            cells = table[:, columns]
+            false = cells[~np.isnan(cells).any(axis=1)] != signs
+            broken = false.all(axis=1).sum()
+            support = min(np.delete(false, i, axis=1).all(axis=1).sum() for i in range(size))
+            if not support or broken > tolerance * support + 1e-9:
+                continue
+            pairs = [
+                (false[np.delete(false, p, axis=1).all(axis=1)], p) for p in combinations(range(size), 2)
+            ]
+            worst = max(hypergeom.cdf(broken, len(rows), *rows[:, p].sum(axis=0)) for rows, p in pairs)
+            if worst <= threshold:
+                clause = frozenset((c + 1) * (2 * s - 1) for c, s in zip(columns, signs, strict=True))
+                found[clause] = support, broken, worst
+    return found
+
+
+def holds(clauses, rows):
+    return Cnf([list(clause) for clause in clauses], rows.shape[1]).satisfied_by(rows)
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10**6), st.sampled_from([0, 0.1]), st.sampled_from([0, 0.05]), st.integers(2, 4))
+def test_the_rules_are_a_minimal_cover_of_all_that_pass(seed, tolerance, missing, k):
+    rng = np.random.default_rng(seed)
+    a, b, c = rng.random((3, 300)) < rng.uniform(0.3, 0.7, (3, 1))
+    table = np.array([a, b, c, a & b, b | ~c, a ^ c]).T ^ (rng.random((300, 6)) < tolerance / 20)
+    table = np.where(rng.random(table.shape) < missing, np.nan, table)
+    mined, names = mine(table, k=k, tolerance=tolerance), [f"x{n}" for n in range(1, 7)]
+    passing = naive(table, mined.thresholds, tolerance)
+    ours = [frozenset(Cnf.from_rules([r.rule.formula], names).clauses[0]) for r in mined]
+    for clause, rule in zip(ours, mined, strict=True):
+        assert (rule.support, rule.exceptions, rule.p_value) == pytest.approx(
+            passing[clause], rel=1e-6, abs=0
+        )
+        assert rule.rule.soft == (rule.exceptions > 0)
+    rows = np.array(list(product((False, True), repeat=6)))
+    assert (holds(ours, rows) == holds(passing, rows)).all()
+    for clause in ours:
+        others = [
+            other for other in ours if other != clause and (passing[clause][1] or not passing[other][1])
+        ]
+        assert (holds(others, rows) & ~holds([clause], rows)).any()
+
+
+def test_an_implication_is_found_without_its_converse():
+    assert texts(mine(pd.DataFrame([[0, 0], [0, 1], [1, 1]] * 50, columns=["A", "B"]))) == ["A -> B"]
+
+
+@pytest.mark.parametrize("share", [0.5, 0.05, 0.97])
+def test_independent_columns_give_nothing(share):
+    assert not mine(np.random.default_rng(0).random((400, 40)) < share, tolerance=0.1)
+
+
+def test_one_hot_columns_give_exclusions_and_one_at_least_one_rule():
+    mined = mine(pd.DataFrame(np.eye(3, dtype=int).repeat(60, axis=0), columns=["a", "b", "c"]))
+    assert sorted(texts(mined)) == ["a or b or c", "not (a and b)", "not (a and c)", "not (b and c)"]
+
+
+def test_noise_needs_a_tolerance_and_makes_a_soft_rule():
+    frame = pd.DataFrame([[0, 0], [0, 1], [1, 1]] * 100 + [[1, 0]] * 2, columns=["A", "B"])
+    assert not mine(frame)
+    (rule,) = mine(frame, tolerance=0.05)
+    assert (str(rule), rule.support, rule.confidence) == ("[soft] A -> B", 102, pytest.approx(100 / 102))
+
+
+def test_a_column_that_never_varies_gives_no_rule_and_is_named():
+    mined = mine(pd.DataFrame({"never": [0] * 90, "size": np.arange(90) / 7, "a": [0, 1] * 45}))
+    assert not mined
+    assert set(mined.skipped) == {"never", "size"}
+    assert "'never'" in mined.to_rules()
+
+
+def test_check_accepts_the_rules_of_a_table_as_people_save_it(tollens, tmp_path):
+    rows = ["Bird;yes;2;1", "bird ;YES;2;2", '"say ""moo""";no;4;3', "fish;no;0;4", "fish;;0;5"] * 40
+    table, rules = tmp_path / "table.csv", tmp_path / "found.rules"
+    table.write_text("\n".join(["kind;has `wings` # or;legs;id", *rows]), encoding="utf-8-sig")
+    done = tollens("mine", table, "--ignore", "ID", "-o", rules, "--json")
+    assert done.returncode == 0, done.stderr
+    assert len(json.loads(done.stdout)["rules"]) == len(parse_rules(rules)) > 3
+    assert "wings" in rules.read_text()
+    assert tollens("check", table, "--rules", rules).returncode == 0
+    table.write_text("kind,has `wings` # or,legs\nbird,no,2\n")
+    assert tollens("check", table, "--rules", rules).returncode == 1
+
+
+def test_the_rules_of_all_a_formulas_models_have_the_same_models():
+    rows = np.array(list(product((0, 1), repeat=5)) * 40)
+    formula = Cnf([[1, 2, 3], [-1, 4], [-4, -5, 2]])
+    mined = Cnf.from_rules(mine(rows[formula.satisfied_by(rows)]).to_rules(), formula.names)
+    assert count(mined) == count(formula) == count(mined.with_clauses(formula))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"k": 1}, "k is"),
+        ({"tolerance": 5}, "tolerance"),
+        ({"alpha": 0}, "alpha"),
+        ({"columns": "y*"}, "matches no"),
+    ],
+)
+def test_a_bad_option_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        mine(np.eye(3), **options)
+
+
+def test_too_many_candidates_are_refused():
+    with pytest.raises(LimitError, match="lower k"):
+        mine(np.eye(200), k=6)
+
+
+@pytest.mark.parametrize("name", ["enron", "cellcycle_FUN"])
+def test_every_edge_of_a_hierarchy_that_passes_the_test_is_implied(data, name):
+    from benchmarks.mining import edges
+
+    _, _, total, passing, implied, *_ = edges(name)
+    assert implied == passing > total / 2
