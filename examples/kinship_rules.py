@@ -19,17 +19,22 @@ def theory_of(triples):
     return tl.Theory(tl.Domain("People", range(PEOPLE)), declared), list(relations)[:-1]
 
 
+def by_pair(theory, formula):
+    """The truth for each x and y, summed over z. A query's axes follow its variables' first appearance."""
+    truth = theory.query(f"known(x, y) and false or {formula}")
+    return truth.sum(2) if truth.ndim == 3 else truth
+
+
 def on_unseen_pairs(rule, train, test):
     """The confidence, with the premises on the training triples and the conclusion on the test ones."""
     premise, conclusion = rule.split(": ")[1].split(" -> ")
-    paths = train.query(f"known(x, y) and false or {premise}")
-    paths = paths.sum(2) if paths.ndim == 3 else paths
-    pairs = paths * test.query("known(x, y)")
-    return float((paths * test.query(f"known(x, y) and {conclusion}")).sum() / pairs.sum())
+    paths = by_pair(train, premise)
+    tested = by_pair(test, "known" + conclusion[conclusion.index("(") :])
+    return float((paths * by_pair(test, conclusion)).sum() / (paths * tested).sum())
 
 
 @torch.no_grad()
-def main(quick=False, plot=None):
+def main(quick=False, **_):
     (train, terms), (test, _) = theory_of(load("train")), theory_of(load("test"))
     results = []
     for chains, support in ((False, 50), (True, 1000)):

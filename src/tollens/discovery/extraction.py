@@ -26,7 +26,8 @@ from tollens.report import Table
 
 MAX_VARIABLES = 2_000
 _WALKERS, _SEARCHES = 32, 4
-_QUERIES = 6  # for each clause, in a round
+_QUERIES = 8  # for each clause, in a round
+_MOST = 0.5  # of those
 _SURE = 0.65  # of the typical score of an accepted row
 _TESTS = 2_000
 _PLACES = {
@@ -121,8 +122,8 @@ def extract(
         truth: the true formula. It gives the variables their names, and the result is compared with it.
         k: the most literals in a clause.
         variables: the number or the names of the inputs, if neither the model nor `truth` shows them.
-        examples: rows to start from, such as some positive examples. Only those that the model accepts are used.
-            Without them a search must find accepted rows, and may find mostly the model's mistakes.
+        examples: rows to start from, such as some positive examples. Only those that the model accepts
+            are used. Without them a search must find accepted rows, and may find mostly mistakes.
     """
     if not isinstance(k, Integral) or k < 1 or rounds < 1:
         raise InputError(f"k and rounds are whole numbers, at least 1, not {k!r} and {rounds!r}")
@@ -198,7 +199,7 @@ def _by_queries(
     judge: Judge, given: Rows, k: int, rounds: int, rng: np.random.Generator, limits: Limits, show: bool
 ) -> tuple[Cnf, bool]:
     """One wrongly accepted row would cost a clause for good. So a row counts only if it is accepted with a
-    margin, and a clause falls only to two such rows, or to the only row that breaks it alone."""
+    margin, and a clause falls only if most of the rows that break it alone are so accepted."""
     rows = distinct(given[judge.accepts(given)])
     searched = not len(rows)
     if searched:
@@ -213,7 +214,7 @@ def _by_queries(
             found = [rows[:0]]
             for asked in lone_breakers(formula, range(len(formula)), _QUERIES, rows, rng, limits):
                 accepted = asked[judge.scores(asked) >= margin]
-                if len(accepted) >= min(2, len(asked)):
+                if len(accepted) > _MOST * len(asked):
                     found.append(accepted)
             if not len(more := np.concatenate(found)):
                 return formula, True

@@ -191,10 +191,12 @@ class Audit:
             return [rejection]
         times = np.array([variable.occurrences for variable in self.reliance])
         changed = 100 * np.array([variable.importance.value for variable in self.reliance])
-        spread = [[f(changed[times == n]) for n in np.unique(times)] for f in (np.mean, np.min, np.max)]
+        mean, low, high = [
+            [f(changed[times == n]) for n in np.unique(times)] for f in (np.mean, np.min, np.max)
+        ]
         reliance = Plot(
             "Variables relied on (mean and range)",
-            [Series("importance", np.unique(times), *spread)],
+            [Series("importance", np.unique(times), mean, low, high)],
             x_label="occurrences in the formula",
             y_label="% of answers changed by shuffling",
         )

@@ -19,7 +19,7 @@ from tollens.discovery.proofs import renumbered
 from tollens.learners import MLP, Valiant
 from tollens.learners.examples import as_input
 
-Scores = NDArray[np.float64]
+Scores = NDArray[np.floating[Any]]
 Output = Literal["auto", "logit", "probability"]
 
 _CELLS_AT_ONCE = 4_000_000

@@ -66,4 +66,4 @@ def row_text(row: Rows, names: Sequence[str]) -> str:
     """The true variables, if they are few; otherwise all the bits."""
     if row.sum() > _TRUE_NAMES_SHOWN:
         return bit_strings(row[None])[0]
-    return f"true: {', '.join(names[place] for place in np.flatnonzero(row)) or 'nothing'}"
+    return f"true: {', '.join(names[place] for place in np.flatnonzero(row).tolist()) or 'nothing'}"
