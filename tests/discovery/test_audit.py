@@ -86,7 +86,7 @@ def test_the_one_clause_that_a_function_forgets_is_named():
     formula = random_cnf(30, 60, seed=1)
     found = audit(Cnf(formula.clauses[1:], 30).satisfied_by, formula)
     assert [test.number for test in found.clauses if test.status not in ("enforced", "implied")] == [1]
-    assert len(found.false_accepts)
+    assert set(found.broken) == {(1,)}
     assert not Cnf(formula.clauses[:1], 30).satisfied_by(found.false_accepts).any()
 
 
@@ -126,7 +126,7 @@ def test_every_kind_of_model_is_read_alike():
     for model in models:
         found = audit(model, Cnf([[1, 2]], names=["a", "b", "c"]))
         assert found.verdict == "no counterexample found"
-        assert [variable.importance.value > 0 for variable in found.reliance] == [True, True, False]
+        assert [variable.importance.value > 0.02 for variable in found.reliance] == [True, True, False]
     assert models[0].training
 
 

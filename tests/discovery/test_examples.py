@@ -19,7 +19,10 @@ def test_the_papers_network_relies_on_lopsided_variables(tmp_path):
     from examples import reliance
 
     results = reliance.main(quick=True, plot=tmp_path / "picture.png")
-    assert results["mean |SHAP|", "lopsidedness among models"] > 0.6
+    assert (
+        results["mean |SHAP|", "lopsidedness among models"]
+        > results["mean |SHAP|", "occurrences in the formula"]
+    )
     assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
 
 

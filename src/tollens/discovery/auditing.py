@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tollens.boolean import Cnf, non_models, sample
+from tollens.boolean import Cnf, non_models, sample, violations
 from tollens.boolean.cnf import Rows
 from tollens.boolean.limits import DEFAULT_TIMEOUT, Limits
 from tollens.boolean.rows import Seed, generator, random_rows
 from tollens.core.errors import InputError
-from tollens.core.estimates import Estimate, proportion
+from tollens.core.estimates import Estimate, Z, proportion
 from tollens.core.progress import progress
 from tollens.discovery.exact import COUNTEREXAMPLES, compare
 from tollens.discovery.findings import Audit, ClauseTest, Reliance
@@ -79,6 +79,7 @@ def audit(
             probe.wrong += [exact.false_accepts, exact.false_rejects]
         advance()
         reliance = probe.reliance()
+    accepted, rejected = probe.counterexamples()
     return Audit(
         formula.names,
         recall,
@@ -86,7 +87,9 @@ def audit(
         uniform,
         clauses,
         reliance,
-        *probe.counterexamples(),
+        accepted,
+        _broken_rules(formula, accepted),
+        rejected,
         exact,
         judge.reading,
         found.guarantee,
@@ -158,26 +161,33 @@ class _Probe:
         return rows[accepted & ~is_model][:COUNTEREXAMPLES], rows[~accepted & is_model][:COUNTEREXAMPLES]
 
     def reliance(self) -> tuple[Reliance, ...]:
-        """Permutation importance on the paper's data: half models, and half uniform rows."""
+        """Permutation importance on half models and half uniform rows. It is taken from the score,
+        since no one bit changes the answers of a network that has learned a shortcut."""
         formula, half = self.formula, _RELIANCE_ROWS // 2
         if formula.variables > MAX_RELIANCE_VARIABLES:
             return ()
         rows = np.concatenate(
             (drawn(self.models, half, self.rng), random_rows(half, formula.variables, self.rng))
         )
-        before, times = (
-            self.judge.accepts(rows),
-            np.bincount(np.abs(formula.literals), minlength=formula.width + 1),
-        )
+        before = self.judge.scores(rows)
+        times = np.bincount(np.abs(formula.literals), minlength=formula.width + 1)
         found = []
         for column, name in enumerate(formula.names):
             self.limits.check()
             changing = np.flatnonzero(self.rng.permutation(rows[:, column]) != rows[:, column])
-            shuffled = rows[changing]
+            shuffled, moves = rows[changing], np.zeros(len(rows))
             shuffled[:, column] ^= True
-            changed = int((self.judge.accepts(shuffled) != before[changing]).sum())
-            found.append(Reliance(name, int(times[column + 1]), proportion(changed, len(rows))))
+            moves[changing] = np.abs(self.judge.scores(shuffled) - before[changing]) / (np.ptp(before) or 1)
+            mean, margin = float(moves.mean()), float(Z * moves.std() / len(rows) ** 0.5)
+            importance = Estimate(mean, max(mean - margin, 0), mean + margin)
+            found.append(Reliance(name, int(times[column + 1]), importance))
         return tuple(found)
+
+
+def _broken_rules(formula: Cnf, rows: Rows) -> tuple[tuple[int, ...], ...]:
+    groups = np.arange(len(formula) - formula.definitions) if formula.origins is None else formula.origins
+    broken = violations(formula, rows, groups, int(groups.max(initial=0)) + 1)
+    return tuple(tuple((np.flatnonzero(row) + 1).tolist()) for row in broken)
 
 
 def _text(clauses: list[Clause], atoms: list[tree.Atom], rule: int) -> str:

@@ -16,7 +16,7 @@ from tollens.report import Block, Heading, Plot, Series, Table, Text, draw, writ
 Verdict = Literal["equivalent", "not equivalent", "no counterexample found"]
 Status = Literal["enforced", "partly enforced", "ignored", "implied", "untested"]
 
-_SHOWN = 5
+_SHOWN, _WIDEST = 5, 600
 _VERDICTS = {
     "equivalent": "Equivalent to the formula, by a SAT proof.",
     "not equivalent": "Not equivalent to the formula: there are counterexamples.",
@@ -29,6 +29,10 @@ _STATUSES = {
     "implied": "implied by the others",
     "untested": "not tested",
 }
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _WIDEST else f"{text[:_WIDEST]}... (in full with --json)"
 
 
 class ClauseTest(NamedTuple):
@@ -53,7 +57,8 @@ class ClauseTest(NamedTuple):
 
 
 class Reliance(NamedTuple):
-    """A variable's occurrences in the formula, and the share of answers that change when it is shuffled."""
+    """A variable's occurrences in the formula, and its permutation importance: how far shuffling it moves
+    the model's score, on average, as a share of the score's range."""
 
     name: str
     occurrences: int
@@ -63,13 +68,14 @@ class Reliance(NamedTuple):
 @final
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """A model against a formula. Each `Estimate` has a 95% Wilson interval.
+    """A model against a formula. Each `Estimate` has a 95% interval.
 
     Attributes:
         recall: the share of fresh models that it accepts.
         rejection: for each number of flips from a model, the share of such non-models that it rejects.
         uniform_rejected: the same for uniform non-models, which is all that the paper's test asks.
         false_accepts, false_rejects: counterexamples, each checked against the model and the formula.
+        broken: for each false accept, the numbers of the clauses that it breaks.
         exact: for a tree or a clause set, the comparison over all assignments.
         reading: how the model's output was read.
         guarantee: that of the sampler of the models.
@@ -82,6 +88,7 @@ class Audit:
     clauses: tuple[ClauseTest, ...]
     reliance: tuple[Reliance, ...]
     false_accepts: Rows
+    broken: tuple[tuple[int, ...], ...]
     false_rejects: Rows
     exact: Comparison | None
     reading: str
@@ -111,7 +118,7 @@ class Audit:
             blocks += [Heading("Counterexamples"), Table(["Kind", "Row"], lines)]
         if self.reliance:
             rows = [[name, times, with_interval(importance)] for name, times, importance in self.reliance]
-            columns = ["Variable", "Occurrences", "Answers changed by shuffling it"]
+            columns = ["Variable", "Occurrences", "Score moved by shuffling it"]
             blocks += [Heading("Variables"), Table(columns, rows, "Every variable", folded=True)]
         write_page(path, "Audit", blocks)
 
@@ -128,6 +135,7 @@ class Audit:
             "reliance": [{**r._asdict(), "importance": plain(r.importance)} for r in self.reliance],
             "names": self.names,
             "false_accepts": bit_strings(self.false_accepts),
+            "broken": self.broken,
             "false_rejects": bit_strings(self.false_rejects),
             "reading": self.reading,
             "guarantee": self.guarantee,
@@ -138,7 +146,7 @@ class Audit:
         if (weakest := self._weakest(_SHOWN)).rows:
             parts.append(weakest.compact())
         if lines := self._counterexamples(2):
-            parts.append("\n".join(f"{kind}: {row}" for kind, row in lines))
+            parts.append("\n".join(f"{kind}:\n  {_shortened(row)}" for kind, row in lines))
         return "\n\n".join(parts)
 
     def _headlines(self) -> list[str]:
@@ -174,8 +182,11 @@ class Audit:
         return Table(columns, rows, "Tried on rows that break only that clause", folded=len(rows) > 20)
 
     def _counterexamples(self, most: int) -> list[list[str]]:
-        kinds = {"Accepts this non-model": self.false_accepts, "Rejects this model": self.false_rejects}
-        return [[kind, row_text(row, self.names)] for kind, rows in kinds.items() for row in rows[:most]]
+        texts, lines = {test.number: test.text for test in self.clauses}, []
+        for row, (first, *others) in zip(self.false_accepts[:most], self.broken, strict=False):
+            more = f" and {counted(len(others), 'other')}" if others else ""
+            lines.append([f"Accepts a row that breaks '{texts[first]}'{more}", row_text(row, self.names)])
+        return lines + [["Rejects a model", row_text(row, self.names)] for row in self.false_rejects[:most]]
 
     def _plots(self) -> list[Plot]:
         shares = 100 * np.array(list(self.rejection.values())).reshape(-1, 3)
@@ -198,6 +209,6 @@ class Audit:
             "Variables relied on (mean and range)",
             [Series("importance", np.unique(times), mean, low, high)],
             x_label="occurrences in the formula",
-            y_label="% of answers changed by shuffling",
+            y_label="score moved by shuffling, % of range",
         )
         return [rejection, reliance]
