@@ -25,6 +25,7 @@ LEVELS = range(-5, 6)  # tenths of a clause for each variable, from the phase tr
 ACTIVATIONS = ("relu", "logistic")
 SIDES = ("under", "on", "over")
 BANDS = (5, 10, 20, 50, 100, 200, 500)  # each band's fewest positives; 500 is the most that a dataset has
+FEWEST_SHOWN = 10
 CELLS = {f"v{size}-level{level:+d}": (size, level) for size in SIZES for level in LEVELS}
 
 Groups = defaultdict[Any, Summary]
@@ -62,11 +63,11 @@ def _compare(store: Store) -> list[Block]:
     bands = by(lambda size, level, row: (_band(row), _side(level)))
     strata = by(lambda size, level, row: (size, _band(row), _side(level)))
     return [
-        Heading(
-            "Smaller formulas are harder (paper: none with 10 variables is learned, and ReLU learns more)"
-        ),
+        Heading("By size (paper: smaller is harder, none of 10 variables is learned, ReLU learns more)"),
         _by_size(sizes),
-        Heading("Underconstrained formulas are harder than overconstrained ones (paper)"),
+        Heading("Is that for lack of positives? % of scored formulas that ReLU learns, by variables"),
+        _by_size_and_band(by(lambda size, level, row: (size, _band(row)))),
+        Heading("% learned by constrainedness (paper: under is harder than over)"),
         _by_side(sides, "Variables", {size: str(size) for size in SIZES}, "% of all formulas learned"),
         Heading("The same, within bands of equal positives"),
         _by_side(bands, "Positives", dict(enumerate(_band_names())), "% of scored formulas learned"),
@@ -92,6 +93,17 @@ def _by_size(sizes: Groups) -> Table:
 
 def _band_names() -> list[str]:
     return [*(f"{low}-{high - 1}" for low, high in pairwise(BANDS)), str(BANDS[-1])]
+
+
+def _by_size_and_band(groups: Groups) -> Table:
+    def cell(summary: Summary) -> str | None:
+        return display.percent(summary.perfect_of_all.value, 0) if summary.total >= FEWEST_SHOWN else None
+
+    rows = [
+        [name, *(cell(groups["relu", size, band]) for size in SIZES)]
+        for band, name in enumerate(_band_names())
+    ]
+    return Table(["Positives", *map(str, SIZES)], rows, f"A dash stands for under {FEWEST_SHOWN} formulas.")
 
 
 def _by_side(groups: Groups, name: str, labels: dict[int, str], caption: str) -> Table:
