@@ -3,7 +3,7 @@
 from .boolean import Cnf, count, sample
 from .core.errors import InputError, LimitError, TollensError, UnsatisfiableError
 from .discovery import audit, extract, mine, rank_rules, refine
-from .exact import RuleLayer
+from .exact import ContradictionError, NoValidOutputError, RuleLayer
 from .studies import study
 from .tables import RuleClassifier
 from .theory import (
@@ -45,6 +45,7 @@ __all__ = [
     "Cnf",
     "Constraint",
     "Constraints",
+    "ContradictionError",
     "Cosine",
     "Domain",
     "Explanation",
@@ -59,6 +60,7 @@ __all__ = [
     "LimitError",
     "LogMeanExp",
     "Logic",
+    "NoValidOutputError",
     "Overlap",
     "PMean",
     "PointwiseConstraint",
