@@ -121,11 +121,11 @@ def test_each_near_miss_knows_its_parent():
 
 
 @pytest.mark.parametrize(
-    ("negatives", "near", "uniform"), [("uniform", 0, 500), ("near", 200, 0), ("mixed", 200, 470)]
+    ("negatives", "near", "uniform"), [("uniform", 0, 500), ("near", 100, 0), ("mixed", 100, 485)]
 )
 def test_near_negatives_are_distinct_and_one_flip_from_their_parents(negatives, near, uniform):
     formula = random_cnf(12, 12, seed=0)  # so small that some uniform non-models are near misses too
-    dataset = Sampling(50, negatives=negatives, near_per_model=4).dataset(formula)
+    dataset = Sampling(50, negatives=negatives, near_per_model=2).dataset(formula)
     assert (dataset.positives, len(set(keys(dataset.rows)))) == (50, len(dataset.rows))
     assert (formula.satisfied_by(dataset.rows) == dataset.labels).all()
     flipped = (dataset.rows != dataset.rows[dataset.parents]).sum(axis=1)

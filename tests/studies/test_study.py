@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +15,7 @@ from tollens.boolean import Cnf, random_cnf
 from tollens.core.errors import InputError, LimitError
 from tollens.learners import MLP
 from tollens.studies import Dataset, HoldOut, KFold, NeuronSearch, Sampling, pages, study, summarise
+from tollens.studies.datasets import within
 from tollens.studies.store import open_store
 
 FORMULA = random_cnf(20, 40, seed=0)
@@ -67,6 +69,18 @@ def test_a_time_out_is_a_status_unless_the_heuristic_sampler_may_take_over(monke
     assert quick(FORMULA).status[0] == "too_large"
     rescued = quick(FORMULA, sampling=Sampling(heuristic_fallback=True))
     assert rescued.loc[0, ["status", "sampler", "guarantee"]].tolist() == ["ok", "heuristic", "none"]
+
+
+def test_a_time_out_during_compilation_is_tried_again():
+    cold = numba.njit(lambda: 1)
+
+    def work(timeout):
+        if not cold.signatures:
+            cold()
+            raise LimitError("no answer within the time limit")
+        return "answer"
+
+    assert within(1e-9, work) == "answer"
 
 
 def test_a_failing_learner_spares_the_others():

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from numba.core import event
 
 from tollens import boolean
 from tollens.boolean import Cnf, Samples
@@ -155,14 +156,20 @@ class Sampling:
 
 
 def within(timeout: float, work: Callable[..., T]) -> T:
-    """`work(timeout=timeout)`, with its failure as the status of a formula."""
-    start = time.monotonic()
+    """`work(timeout=timeout)`, with its failure as the status of a formula.
+
+    A time-out is stored for good, so one that a first run's compilation may have caused gets another try.
+    """
+    start, compiling = time.monotonic(), event.TimingListener()
     try:
-        return work(timeout=timeout)
+        with event.install_listener("numba:compile", compiling):
+            return work(timeout=timeout)
     except UnsatisfiableError:
         raise Unscored(Status.UNSATISFIABLE, "the formula has no model") from None
     except LimitError as error:
         late = time.monotonic() - start >= timeout
+        if late and compiling.done and compiling.duration > timeout / 10:
+            return within(timeout, work)
         raise Unscored(Status.TIMED_OUT if late else Status.TOO_LARGE, str(error)) from None
 
 
