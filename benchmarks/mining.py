@@ -21,7 +21,7 @@ from tollens.boolean.limits import Limits
 from tollens.discovery.proofs import Prover
 
 JOBS = [(2, True), (3, True), (2, False), (3, False)]  # k, and whether mlxtend gets negations
-SLOW = {("cellcycle_FUN", 3, True)}
+SLOW = {("cellcycle_FUN", 2, True), ("cellcycle_FUN", 3, True)}
 
 
 def labels(name: str) -> pd.DataFrame:

@@ -84,9 +84,8 @@ def conjunction(first: Cnf, second: Cnf) -> Cnf:
 
 def difference(first: Cnf, second: Cnf, most: int, limits: Limits) -> Rows:
     """Up to `most` models of `first` that break `second`. If there are none, that is a proof."""
-    definitions, ours, theirs, width = _side_by_side(first, second)
+    definitions, ours, theirs, _ = _side_by_side(first, second)
     prover = Prover(definitions + ours, first.variables, limits)
-    prover.add([width + 1, -width - 1])
     found: list[Rows] = []
     for clause in theirs:
         if not prover.implies(clause):
