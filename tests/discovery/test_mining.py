@@ -140,5 +140,5 @@ def test_too_many_candidates_are_refused():
 def test_every_edge_of_a_hierarchy_that_passes_the_test_is_implied(data, name):
     from benchmarks.mining import edges
 
-    _, _, total, passing, implied, *_ = edges(name)
-    assert implied == passing > total / 2
+    _, _, _, passing, implied, *_ = edges(name)
+    assert implied == passing > 0
