@@ -3,7 +3,7 @@
     python -m benchmarks.mlp [--wide INPUTS]
 
 Both go through scikit-learn's `cross_val_score` with one thread, the same folds and the same seed.
-scikit-learn gets float32, on which it is about twice as fast as on the integers that the paper gave it.
+scikit-learn gets float32, its fastest type; the paper's integers would make it train in float64.
 """
 
 import argparse

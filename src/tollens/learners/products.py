@@ -36,7 +36,7 @@ _TABLE_GROUPS = 25
 _SPAN = _TABLE_GROUPS * GROUP  # rows of the right factor that one table of sums covers
 _WORD = 8  # codes in a 64-bit word, which one load fetches
 _SPAN_WORDS = -(-_TABLE_GROUPS // _WORD)
-_TABLE_ROWS = _TABLE_GROUPS * 2**GROUP
+_DEPTH = _TABLE_GROUPS * 2**GROUP // 2  # rows of the right factor that the table holds, two tiles wide
 
 
 class Room(NamedTuple):
@@ -66,33 +66,50 @@ def _save(tile: np.ndarray, out: np.ndarray, row: int, column: int) -> None:
 
 @kernel(inner=True)
 def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, room: Room) -> None:
-    """`out = left @ right`."""
+    """`out = left @ right`. Where registers allow, two tiles share each load from `left`."""
     inner, columns = right.shape
-    tile, table = registers(), room.table
-    for start in range(0, inner, _TABLE_ROWS):
-        count = min(_TABLE_ROWS, inner - start)
-        for column in range(0, columns, LANES):
-            _copy_columns(right, start, count, column, table)
-            for row in range(0, len(out), TILE):
-                _resume(tile, out, row, column, start > 0)
-                for k in range(count):
-                    factor = load(table, 0, k * LANES)
-                    for t in range(TILE):
-                        store(tile, t, 0, fma(at(left, row + t, start + k), factor, load(tile, t, 0)))
-                _save(tile, out, row, column)
+    for start in range(0, inner, _DEPTH):
+        count, column = min(_DEPTH, inner - start), 0
+        while column < columns:
+            _copy_columns(right, start, count, column, view(room.table, 0, 0, (count, LANES), (2 * LANES, 1)))
+            if TILE == 8 and columns - column > LANES:
+                second = view(room.table, 0, LANES, (count, LANES), (2 * LANES, 1))
+                _copy_columns(right, start, count, column + LANES, second)
+                _sweep(left, room.table, out, start, count, column, True)
+                column += LANES
+            else:
+                _sweep(left, room.table, out, start, count, column, False)
+            column += LANES
+
+
+@kernel(inner=True, forceinline=True)
+def _sweep(left: Any, table: Any, out: Any, start: int, count: int, column: int, both: bool) -> None:
+    tile, second = registers(), registers()
+    for row in range(0, len(out), TILE):
+        _resume(tile, out, row, column, start > 0)
+        _resume(second, out, row, column + LANES, both and start > 0)
+        for k in range(count):
+            a, b = load(table, 0, 2 * k * LANES), load(table, 0, (2 * k + 1) * LANES)
+            for t in range(TILE):
+                factor = fill(at(left, row + t, start + k))
+                store(tile, t, 0, fma(factor, a, load(tile, t, 0)))
+                store(second, t, 0, fma(factor, b, load(second, t, 0)))
+        _save(tile, out, row, column)
+        if both:  # otherwise LLVM drops the second tile altogether
+            _save(second, out, row, column + LANES)
 
 
 @kernel(inner=True)
-def _copy_columns(matrix: np.ndarray, start: int, count: int, column: int, table: np.ndarray) -> None:
+def _copy_columns(matrix: np.ndarray, start: int, count: int, column: int, copy: np.ndarray) -> None:
     if matrix.strides[1] == matrix.itemsize:
         for k in range(count):
-            store(table, 0, k * LANES, load(matrix, start + k, column))
+            store(copy, k, 0, load(matrix, start + k, column))
         return
     for k in range(count):
-        store(table, 0, k * LANES, fill(0.0))
+        store(copy, k, 0, fill(0.0))
     for lane in range(min(LANES, matrix.shape[1] - column)):
         for k in range(count):
-            table[0, np.uintp(k * LANES + lane)] = at(matrix, start + k, column + lane)
+            copy[k, lane] = at(matrix, start + k, column + lane)
 
 
 def row_codes(bits: np.ndarray) -> np.ndarray:
