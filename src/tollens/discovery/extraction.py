@@ -206,6 +206,7 @@ def _by_queries(
         rows = _from_nothing(judge, rng, limits)
     scores = judge.scores(rows)
     margin = _SURE * np.median(scores)
+    most = 0 if len(rows) > 1 and not np.ptp(scores) else _MOST  # a plain yes or no is taken at its word
     rows = rows[scores >= margin] if searched else rows
     with progress("Querying", None, show=show) as advance:
         for _ in range(rounds):
@@ -214,7 +215,7 @@ def _by_queries(
             found = [rows[:0]]
             for asked in lone_breakers(formula, range(len(formula)), _QUERIES, rows, rng, limits):
                 accepted = asked[judge.scores(asked) >= margin]
-                if len(accepted) > _MOST * len(asked):
+                if len(accepted) > most * len(asked):
                     found.append(accepted)
             if not len(more := np.concatenate(found)):
                 return formula, True
