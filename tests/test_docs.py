@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUN = ["README.md", "rules.md", "training.md"]
+RUN = ["README.md", "formulas.md", "guarantees.md", "rules.md", "studies.md", "tables.md", "training.md"]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.name in RUN], ids=lambda page: page.name)

@@ -4,7 +4,8 @@ from .boolean import Cnf, count, sample
 from .core.errors import InputError, LimitError, TollensError, UnsatisfiableError
 from .discovery import audit, extract, mine, rank_rules, refine
 from .exact import ContradictionError, NoValidOutputError, RuleLayer
-from .studies import study
+from .learners import MLP, Valiant
+from .studies import reproduce, study
 from .tables import RuleClassifier
 from .theory import (
     Adaptive,
@@ -40,6 +41,7 @@ from .theory import (
 )
 
 __all__ = [
+    "MLP",
     "Adaptive",
     "Classes",
     "Cnf",
@@ -77,6 +79,7 @@ __all__ = [
     "TollensError",
     "TruthTable",
     "UnsatisfiableError",
+    "Valiant",
     "audit",
     "count",
     "extract",
@@ -84,6 +87,7 @@ __all__ = [
     "mine",
     "rank_rules",
     "refine",
+    "reproduce",
     "sample",
     "study",
     "train",

@@ -127,7 +127,7 @@ def dask_executor(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'tollens[cluster]'") from None
+        raise InputError("a scheduler needs Dask: pip install 'dask[distributed]'") from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
