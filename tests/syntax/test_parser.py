@@ -97,6 +97,9 @@ def test_mistakes_are_located_and_explained(text, message):
 def test_errors_name_the_file(tmp_path):
     with pytest.raises(InputError, match=r"nowhere\.rules: cannot read"):
         parse_rules(Path("nowhere.rules"))
+    (tmp_path / "b.rules").write_text("\n")
+    with pytest.raises(InputError, match=r"b\.rules: the file is empty"):
+        parse_rules(tmp_path / "b.rules")
     (tmp_path / "b.rules").write_text("a\n\nb c\n")
     with pytest.raises(InputError, match=r"b\.rules, line 3"):
         parse_rules(tmp_path / "b.rules")

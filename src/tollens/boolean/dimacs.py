@@ -35,9 +35,8 @@ def read(path: StrPath, all_variables: bool) -> Cnf:
     source = "standard input" if piped else str(path)
     data = read_bytes(path)
     suffixes = [suffix.lower() for suffix in Path(path).suffixes]
-    if ".rules" in suffixes[-2:] or (
-        piped and not re.search(rb"(?im)^\s*(p\s+w?cnf|(h\s+)?-?\d)|\A\s*\Z", data)
-    ):
+    headless = piped and not re.search(rb"(?im)^\s*(p\s+w?cnf|(h\s+)?-?\d)", data)
+    if (".rules" in suffixes[-2:] or headless) and data.strip():  # an empty file is refused, as DIMACS
         return _read_rules(data, source)
     return _Reader(data, source, all_variables).formula()
 

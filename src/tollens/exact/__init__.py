@@ -3,20 +3,6 @@
 `RuleLayer` loads on first use, so that checking a table against rules never loads torch.
 """
 
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-from tollens.exact.errors import ContradictionError, NoValidOutputError
-from tollens.exact.verdicts import Verdicts
-
-if TYPE_CHECKING:
-    from tollens.exact.layer import RuleLayer
-
-__all__ = ["ContradictionError", "NoValidOutputError", "RuleLayer", "Verdicts"]
-
-
-def __getattr__(name: str) -> Any:
-    if name != "RuleLayer":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from tollens.exact.layer import RuleLayer
-
-    return RuleLayer
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

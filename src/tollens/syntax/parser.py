@@ -34,6 +34,8 @@ def parse_rules(rules: str | os.PathLike[str]) -> list[Rule]:
     """The rules of a text, or of the file that a `Path` names: one a line, continued on indented lines."""
     source = None if isinstance(rules, str) else os.fspath(rules)
     text = rules if isinstance(rules, str) else read_text(rules)
+    if source is not None and not text.strip():
+        raise InputError("the file is empty; if no rules are meant, write a # comment in it", source=source)
     parsed = [_parse(chunk, source, line) for line, chunk in _split(text)]
     lines: dict[str, int | None] = {}
     for rule in parsed:
