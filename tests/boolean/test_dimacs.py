@@ -29,7 +29,9 @@ def read(tmp_path_factory):
 @pytest.mark.parametrize(
     "data",
     [
-        *(module.compress(CLEAN) for module in (gzip, lzma, bz2)),
+        gzip.compress(CLEAN, mtime=0),  # a time in its id would differ between workers
+        bz2.compress(CLEAN),
+        lzma.compress(CLEAN),
         b"\xef\xbb\xbf" + CLEAN,
         CLEAN.upper(),
         CLEAN.rstrip(),
@@ -62,7 +64,7 @@ def test_files_as_people_save_them_give_the_clean_formula(read, data):
         (CLEAN + b"1 0\n", "declares 2 clauses, but the file has 3"),
         (CLEAN[:-6], "declares 2 clauses, but the file has 1; is the file cut short"),
         (CLEAN[:-4], "no closing 0"),
-        (gzip.compress(CLEAN)[:-9], "cannot read it"),
+        (gzip.compress(CLEAN, mtime=0)[:-9], "cannot read it"),
         (lzma.compress(CLEAN)[:20] + b"x" * 40, "cannot read it"),
         (CLEAN.decode().encode("utf-16"), "UTF-16"),
         (b"p cnf 2 1\r\n\r\n1 3 0\r\n", "line 3: a clause names variable 3, but the header declares 2"),
