@@ -1,4 +1,5 @@
 import os
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -31,5 +32,20 @@ def tollens():
     def run(*arguments, **options):
         command = [sys.executable, "-m", "tollens", *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def capped():
+    """Runs `python ARGUMENTS` in a child process with 2 GB of memory and a minute of processor time."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    def run(*arguments, **options):
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, preexec_fn=cap, **options)
 
     return run
