@@ -282,3 +282,9 @@ def test_autocast_and_other_shapes():
     torch.testing.assert_close(loss, layer.loss(logits.float().flatten(0, 1)).view(4, 5))
     assert network.weight.grad.isfinite().all()
     assert layer.loss(torch.zeros(0, 2)).shape == (0,)
+
+
+@pytest.mark.parametrize("old", ["1", "01", "1.00", 1.0])
+def test_a_class_compares_with_an_input_as_two_columns_do(old):
+    layer = RuleLayer("level != old", ["1", "2"], groups={"level": ["1", "2"]})
+    assert layer.predict(torch.tensor([[5.0, 0.0]]), given={"old": [old]}).tolist() == [[0, 1]]

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, final
 
 import numpy as np
 
-from tollens.boolean import Cnf, compile_cnf, violations
+from tollens import boolean
+from tollens.boolean.cnf import Cnf
 from tollens.boolean.gates import Gates
 from tollens.core.errors import InputError
 from tollens.core.table_cells import Cells
@@ -59,7 +60,7 @@ class Knowledge(ABC):
     def compiled(self, max_items: int) -> Wiring:
         """The circuit, or `LimitError`."""
         return from_circuit(
-            compile_cnf(self.formula, max_items=max_items, max_work=1000 * max(max_items, 1000))
+            boolean.compile_cnf(self.formula, max_items=max_items, max_work=1000 * max(max_items, 1000))
         )
 
     def clash(self, known: Truths) -> list[str]:
@@ -195,7 +196,7 @@ class Clauses(Knowledge):
 
     def verdicts(self, labels: Truths, given: Columns) -> Verdicts:
         known = np.hstack((labels, self.conditions(given, len(labels))))
-        broken = violations(self.formula, known == TRUE, np.arange(len(self.rules)), len(self.rules))
+        broken = boolean.violations(self.formula, known == TRUE, np.arange(len(self.rules)), len(self.rules))
         return _verdicts_if_complete(self.rules, broken, labels)
 
     def stored(self) -> tuple[Any, dict[str, np.ndarray]]:

@@ -71,7 +71,7 @@ class RuleLayer(nn.Module):
         super().__init__()
         outputs = knowledge.outputs
         self.labels, self.groups, self.inputs = outputs.labels, outputs.groups, knowledge.inputs
-        self._knowledge = knowledge
+        self.knowledge, self.wiring = knowledge, wiring
         self._engine = None if wiring is None else Engine(wiring, outputs.sigmoids)
         by_size: dict[int, list[list[int]]] = {}
         for members in self.groups.values():
@@ -150,34 +150,34 @@ class RuleLayer(nn.Module):
     def check(self, y: Any, given: Given = None) -> Verdicts:
         """Which rows of `y` break which rules. A rule that needs a missing value is undecided."""
         labels = label_truths(y, self.labels)
-        return self._knowledge.verdicts(labels, self._columns(given, len(labels)))
+        return self.knowledge.verdicts(labels, self._columns(given, len(labels)))
 
     def feasible(self, y: Any, given: Given | Evidence = None) -> np.ndarray:
         """Which rows of `y` have a valid way to fill in their unknown labels."""
         labels = label_truths(y, self.labels)
         observed = self._observed(labels, self._known(given, len(labels)))
         if self._engine is None:
-            return extendable(self._knowledge.formula, observed)
+            return extendable(self.knowledge.formula, observed)
         scores = torch.zeros(len(observed), len(self.labels), dtype=torch.float64)
         return ~impossible(self._engine.sweep(scores, observed, BEST)[0]).numpy()
 
     def clash(self, y: Any, given: Given | Evidence = None) -> list[str]:
         """For one row that is not `feasible`, a minimal set of rules that it cannot meet."""
-        return self._knowledge.clash(self._observed(label_truths(y, self.labels), self._known(given, 1))[0])
+        return self.knowledge.clash(self._observed(label_truths(y, self.labels), self._known(given, 1))[0])
 
     def evidence(self, given: Given, rows: int) -> Evidence:
         """Work out the rules' conditions on some rows' inputs."""
         columns = self._columns(given, rows)
         known = self._or_unknown(None, rows)
-        known[:, len(self.labels) :] = self._knowledge.conditions(columns, rows)
+        known[:, len(self.labels) :] = self.knowledge.conditions(columns, rows)
         for name, cells in columns.items():
-            if (place := self._knowledge.outputs.columns.get(name)) is not None:
+            if (place := self.knowledge.outputs.columns.get(name)) is not None:
                 known[:, place] = truths_of(cells.truths())
         return Evidence(known)
 
     def save(self, path: StrPath) -> None:
         """Write the rules and their circuit to one safetensors file."""
-        write_layer(path, self._knowledge, self._engine and self._engine.wiring)
+        write_layer(path, self.knowledge, self.wiring)
 
     @staticmethod
     def load(path: StrPath) -> "RuleLayer":
@@ -187,8 +187,8 @@ class RuleLayer(nn.Module):
         return layer
 
     def extra_repr(self) -> str:
-        size = "no circuit" if self._engine is None else f"{self._engine.wiring.nodes:,} nodes"
-        return f"{len(self._knowledge.rules):,} rules, {len(self.labels):,} labels, {size}"
+        size = "no circuit" if self.wiring is None else f"{self.wiring.nodes:,} nodes"
+        return f"{len(self.knowledge.rules):,} rules, {len(self.labels):,} labels, {size}"
 
     def _circuit(self) -> Engine:
         if self._engine is None:
@@ -222,17 +222,17 @@ class RuleLayer(nn.Module):
 
     def _known(self, given: Given | Evidence, rows: int) -> Truths | None:
         if not isinstance(given, Evidence):
-            plain = given is None and self._knowledge.variables == len(self.labels)
+            plain = given is None and self.knowledge.variables == len(self.labels)
             return None if plain else self.evidence(given, rows).known
-        if given.known.shape != (rows, self._knowledge.variables):
+        if given.known.shape != (rows, self.knowledge.variables):
             raise InputError(f"the evidence is for {len(given.known)} rows, not {rows}, or for other rules")
         return given.known
 
     def _or_unknown(self, known: Truths | None, rows: int) -> Truths:
-        return np.zeros((rows, self._knowledge.variables), np.int8) if known is None else known
+        return np.zeros((rows, self.knowledge.variables), np.int8) if known is None else known
 
     def _columns(self, given: Given, rows: int) -> dict[str, Cells]:
-        return given_columns({} if given is None else given, rows, self.inputs, self._knowledge.outputs)
+        return given_columns({} if given is None else given, rows, self.inputs, self.knowledge.outputs)
 
     def _observed(self, labels: Truths, known: Truths | None) -> Truths:
         """What is known of each row's variables, with its labels."""
@@ -249,14 +249,14 @@ class RuleLayer(nn.Module):
         for columns in self._softmaxes:  # a shift changes no choice, and lets the best class alone gain
             scores[:, columns] = scores[:, columns] - scores[:, columns].amax(2, keepdim=True) + 1e-6
         gains = scores.double().numpy()
-        best, found = best_models(self._knowledge.formula, gains, gains > 0, known)
+        best, found = best_models(self.knowledge.formula, gains, gains > 0, known)
         return torch.from_numpy(~found), torch.from_numpy(best)
 
     def _refuse(self, failed: Tensor, known: Truths | None, what: str) -> None:
         if known is not None and failed.any():
             rows = failed.nonzero().flatten().tolist()
             others = f" (nor do those of rows {some(rows[1:])})" if rows[1:] else ""
-            clash = "".join(f"\n    {rule}" for rule in self._knowledge.clash(known[rows[0]])[:20])
+            clash = "".join(f"\n    {rule}" for rule in self.knowledge.clash(known[rows[0]])[:20])
             cause = f"the {what} of row {rows[0]} allow no valid output{others}; they break:{clash}"
             raise NoValidOutputError(cause, rows)
 

@@ -109,9 +109,17 @@ def tested_values(formula: Formula) -> list[tuple[str, bool | int | float | str]
 
 def _substituted(formula: Formula, values: Mapping[str, str | bool]) -> Formula:
     def change(node: tree.Node) -> tree.Node:
-        return tree.Value(values[node.name]) if isinstance(node, tree.Name) and node.name in values else node
+        named = isinstance(node, tree.Name) and node.name in values
+        return tree.Value(_as_cell(values[node.name])) if named else node  # type: ignore[union-attr]
 
     return tree.rewrite(formula, change)
+
+
+def _as_cell(value: str | bool) -> str | float:
+    """A constant that compares as this value would in a column: the class "1" equals the cell `1.00`."""
+    cell = Cells.constant(value)
+    number = float(cell.numbers[0])
+    return number if isinstance(value, str) and abs(number) < 1e15 and not cell.dates[0] else value
 
 
 @final

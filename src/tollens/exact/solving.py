@@ -1,20 +1,23 @@
 """What needs a SAT solver and no circuit: minimal clashes, and the best model of a tangled formula."""
 
 from collections.abc import Sequence
-from typing import final
+from typing import Any, final
 
 import numpy as np
-from pysat.examples.rc2 import RC2Stratified
-from pysat.formula import WCNF
-from pysat.solvers import Solver
 
-from tollens.boolean import Cnf, satisfies
-from tollens.boolean.cnf import Ints, Rows
+from tollens import boolean
+from tollens.boolean.cnf import Cnf, Ints, Rows
 from tollens.exact.verdicts import TRUE, UNKNOWN, Truths
 
 _SOLVER = "glucose4"
 # MaxSAT takes whole weights. A score is rounded to a multiple of this, and clipped to the second.
 _RESOLUTION, _LARGEST = 1e-6, 1e9
+
+
+def _solver(clauses: list[list[int]]) -> Any:
+    from pysat.solvers import Solver  # serving a compiled layer needs none
+
+    return Solver(_SOLVER, bootstrap_with=clauses)
 
 
 def literals_of(known: Truths) -> list[int]:
@@ -31,7 +34,7 @@ def minimal_clash(formula: Cnf, origins: Ints, facts: Sequence[int] = ()) -> lis
     clauses, first = formula.clauses, formula.width + 1
     for clause, rule in zip(clauses[formula.definitions :], origins.tolist(), strict=True):
         clause.append(-(first + rule))
-    with Solver(_SOLVER, bootstrap_with=clauses + [[fact] for fact in facts]) as solver:
+    with _solver(clauses + [[fact] for fact in facts]) as solver:
         if solver.solve((first + np.unique(origins)).tolist()):
             return None
         needed: list[int] = []
@@ -47,9 +50,9 @@ def minimal_clash(formula: Cnf, origins: Ints, facts: Sequence[int] = ()) -> lis
 
 def extendable(formula: Cnf, known: Truths) -> Rows:
     """Which rows of known values some model agrees with."""
-    answers = satisfies(formula, known == TRUE)
+    answers = boolean.satisfies(formula, known == TRUE)
     if len(open_rows := np.flatnonzero(~answers & (known == UNKNOWN).any(axis=1))):
-        with Solver(_SOLVER, bootstrap_with=formula.clauses) as solver:
+        with _solver(formula.clauses) as solver:
             answers[open_rows] = [solver.solve(literals_of(known[row])) for row in open_rows]
     return answers
 
@@ -62,7 +65,7 @@ def best_models(formula: Cnf, gains: np.ndarray, guesses: Rows, known: Truths) -
     labels = gains.shape[1]
     models = known == TRUE
     models[:, :labels] |= guesses & (known[:, :labels] == UNKNOWN)
-    found = satisfies(formula, models)
+    found = boolean.satisfies(formula, models)
     if found.all():
         return models[:, :labels], found
     search = _Search(formula)
@@ -104,13 +107,16 @@ class _Search:
 def _best_model(
     width: int, clauses: list[list[int]], gains: np.ndarray, facts: list[int]
 ) -> list[int] | None:
+    from pysat.examples.rc2 import RC2Stratified
+    from pysat.formula import WCNF
+
     weights = np.rint(gains / _RESOLUTION).astype(np.int64)
     problem = WCNF()
     problem.nv, problem.hard = width, clauses + [[fact] for fact in facts]
     problem.soft = [[literal] for literal in literals_of(np.sign(weights))]
     problem.wght = np.abs(weights[weights != 0]).tolist()
     if not problem.soft:
-        with Solver(_SOLVER, bootstrap_with=problem.hard) as solver:
+        with _solver(problem.hard) as solver:
             return solver.get_model() if solver.solve() else None
     with RC2Stratified(problem, solver=_SOLVER, blo="div", minz=True) as search:
         return search.compute()
