@@ -36,6 +36,13 @@ def median_seconds(*works: Callable[[], object], budget: float = 1.0) -> list[fl
     return [statistics.median(taken) for taken in times]
 
 
+def awaited(work: Callable[[], object], device: str) -> Callable[[], object]:
+    """The work, and then the wait for a GPU to finish it."""
+    import torch
+
+    return work if device == "cpu" else lambda: (work(), torch.accelerator.synchronize())
+
+
 def duration(seconds: float) -> str:
     """A time to three figures, in a unit that suits it."""
     return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"

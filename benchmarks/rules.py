@@ -6,14 +6,14 @@ Each case first checks that all three give the same value and the same gradient.
 import argparse
 import gzip
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import ltn
 import torch
 from torch import Tensor, nn
 
-from benchmarks.harness import data_folder, duration, median_seconds, print_table
+from benchmarks.harness import awaited, data_folder, duration, median_seconds, print_table
 from tollens import (
     Classes,
     Cnf,
@@ -72,7 +72,7 @@ def road_r() -> Case:
 
     def by_hand() -> Tensor:
         p = network(batch).sigmoid().T
-        false = torch.cat([1 - p, p, torch.ones(1, len(batch))])
+        false = torch.cat([1 - p, p, p.new_ones(1, len(batch))])
         short = false.index_select(0, pairs[:, 0]) * false.index_select(0, pairs[:, 1])
         long = false.index_select(0, longer.flatten()).unflatten(0, longer.shape).prod(1)
         return (short.sum() + long.sum()) / len(batch)
@@ -155,16 +155,17 @@ def link_rule() -> Case:
 CASES = {case.__name__: case for case in (road_r, transitivity, transitivity_embedded, link_rule)}
 
 
-def measure(name: str) -> list[str]:
+def measure(device: str, name: str) -> list[str]:
     torch.manual_seed(0)
-    parameters, *ways = CASES[name]()
+    with torch.device(device):
+        parameters, *ways = CASES[name]()
     for way in ways[1:]:
         ours, other = ways[0](), way()
         torch.testing.assert_close(ours, other.float(), rtol=1e-4, atol=0)
         gradients = [torch.autograd.grad(value, parameters)[0] for value in (ours, other)]
         torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-4 * float(gradients[0].abs().max()))
     ours, peer, by_hand = median_seconds(
-        *(lambda way=way: torch.autograd.grad(way(), parameters) for way in ways)
+        *(awaited(lambda way=way: torch.autograd.grad(way(), parameters), device) for way in ways)
     )
     return [
         name,
@@ -180,7 +181,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
+    ltn.device = torch.device(arguments.device)
     torch.set_num_threads(arguments.threads)
     header = ["Step", "Tollens", "LTNtorch", "Faster by", "By hand", "Ours / by hand"]
-    print_table(header, map(measure, arguments.cases))
+    print_table(header, map(partial(measure, arguments.device), arguments.cases))

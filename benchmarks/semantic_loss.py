@@ -1,6 +1,6 @@
 """The semantic loss, forward and backward, against KLay on PySDD's circuit.
 
-    python -m benchmarks.semantic_loss [--budget SECONDS]
+    python -m benchmarks.semantic_loss [--budget SECONDS] [--device cuda]
 
 Both get the same logits, one thread and single precision in and out. PySDD minimises its circuit as it builds
 it, and grid paths use the authors' own SDD. KLay runs in its log semiring and in its real one (in double
@@ -17,7 +17,7 @@ import torch
 from pysdd.sdd import SddManager, Vtree
 from torch.nn.functional import logsigmoid
 
-from benchmarks.harness import data_folder, duration, median_seconds, print_table
+from benchmarks.harness import awaited, data_folder, duration, median_seconds, print_table
 from examples.grid_paths import simple_paths
 from tollens.boolean import Cnf
 from tollens.exact import RuleLayer
@@ -53,8 +53,10 @@ def problems():
     yield "Hierarchy, 499 labels", RuleLayer(folder / "labels.rules", labels), klay_of_clauses(tree)
 
 
-def klay_losses(circuit):
-    in_logs, in_reals = (circuit.to_torch_module(semiring, compile=False) for semiring in ("log", "real"))
+def klay_losses(circuit, device="cpu"):
+    in_logs, in_reals = (
+        circuit.to_torch_module(semiring, compile=False).to(device) for semiring in ("log", "real")
+    )
 
     def log_loss(logits):
         return -in_logs(logsigmoid(logits), logsigmoid(-logits))[:, 0]
@@ -71,24 +73,27 @@ def step(loss, logits):
     return value.detach(), torch.autograd.grad(value.sum(), logits)[0]
 
 
-def rows(budget):
+def rows(budget, device, batches):
     for name, layer, circuit in problems():
-        losses = layer.loss, *klay_losses(circuit)
-        for batch in (1, 32, 256, 1024):
-            logits = torch.randn(batch, len(layer.labels), requires_grad=True)
+        losses = layer.loss, *klay_losses(circuit, device)
+        for batch in batches:
+            logits = torch.randn(batch, len(layer.labels), requires_grad=True, device=device)
             for peer in losses[1:]:
                 torch.testing.assert_close(step(layer.loss, logits), step(peer, logits), atol=1e-3, rtol=1e-4)
-            ours, *theirs = median_seconds(*(partial(step, loss, logits) for loss in losses), budget=budget)
+            steps = (awaited(partial(step, loss, logits), device) for loss in losses)
+            ours, *theirs = median_seconds(*steps, budget=budget)
             yield name, batch, duration(ours), *map(duration, theirs), f"{min(theirs) / ours:.1f}x"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--budget", type=float, default=0.5, help="seconds for each figure")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--batches", type=int, nargs="+", default=[1, 32, 256, 1024])
     torch.set_num_threads(1)
     torch.manual_seed(0)
     header = ["Rules", "Batch", "Tollens", "KLay, log", "KLay, real", "Speed-up"]
-    print_table(header, rows(parser.parse_args().budget))
+    print_table(header, rows(**vars(parser.parse_args())))
 
 
 if __name__ == "__main__":

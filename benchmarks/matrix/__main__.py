@@ -85,7 +85,7 @@ def main() -> None:
     ]
     print_table(HEADER, (row for case in chosen for row in table(case)))
     if failed:
-        sys.exit(f"Failed: {', '.join(failed)}")
+        sys.exit(f"Failed: {'; '.join(failed)}")
 
 
 if __name__ == "__main__":

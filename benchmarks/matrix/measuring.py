@@ -3,6 +3,7 @@
 import ctypes
 import multiprocessing
 import os
+import pickle
 import re
 import shutil
 import signal
@@ -21,7 +22,8 @@ LAUNCHER = """
 import os, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print("\\n", time.perf_counter() - start, usage.ru_maxrss * 1024, os.waitstatus_to_exitcode(status), file=sys.stderr)
+seconds = time.perf_counter() - start
+print("\\n", seconds, usage.ru_maxrss * 1024, os.waitstatus_to_exitcode(status), file=sys.stderr)
 """
 
 
@@ -39,7 +41,7 @@ def forked(work: Callable[[], Any], limit: float | None = None) -> Any:
     def job() -> None:
         os.setpgid(0, 0)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        sender.send(work())
+        sender.send_bytes(pickle.dumps(work()))  # `send` would pass a tensor by a handle that dies with us
 
     child = context.Process(target=job)
     child.start()

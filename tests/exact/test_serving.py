@@ -14,7 +14,8 @@ from torch import distributed, nn
 
 from tollens.boolean import Cnf
 from tollens.core.errors import InputError
-from tollens.exact import RuleLayer, knowledge
+from tollens.exact import RuleLayer
+from tollens.exact.knowledge import Knowledge
 
 LAYER = RuleLayer("a -> b")
 GROUPS = {"g": ["c", "d"]}
@@ -30,7 +31,7 @@ LAYERS = {
 def test_a_loaded_layer_compiles_nothing_and_agrees(tmp_path, monkeypatch, form):
     layer, logits, given = LAYERS[form](), torch.randn(20, 4), {"u": torch.arange(20) % 2}
     layer.save(tmp_path / "layer")
-    monkeypatch.delattr(knowledge, "compile_cnf")
+    monkeypatch.delattr(Knowledge, "compiled")
     for other in (RuleLayer.load(tmp_path / "layer"), copy.deepcopy(layer)):
         assert torch.equal(other.predict(logits, given), layer.predict(logits, given))
         assert list(other.check(logits > 0, given)) == list(layer.check(logits > 0, given))
