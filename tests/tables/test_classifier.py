@@ -12,7 +12,7 @@ from sklearn.model_selection import cross_val_score
 
 from tests.tables.conftest import RULES, claims
 from tollens import InputError, LimitError, RuleClassifier, RuleLayer
-from tollens.tables import decoder, preparation, zoo_comparison
+from tollens.tables import layers, preparation, zoo_comparison
 
 INPUTS, TARGETS = ["amount", "limit", "region", "report"], ["review", "fast", "tier"]
 TRAIN, TEST = claims(300, 0), claims(200, 1).set_axis(range(1000, 1200))
@@ -54,7 +54,7 @@ def test_rules_too_tangled_to_compile(monkeypatch, tmp_path):
         limit = {"max_items": 0} if len(rules) > 2 else {}
         return partial(RuleLayer, **limit)(rules, *arguments, **options)
 
-    monkeypatch.setattr(decoder, "RuleLayer", limited)
+    monkeypatch.setattr(layers, "RuleLayer", limited)
     rng = np.random.default_rng(0)
     x = pd.DataFrame(rng.normal(size=(100, 2)), columns=["u", "v"])
     y = pd.DataFrame({"a": x["u"] > 1, "b": x["u"] > 0, "c": x["u"] < 0})

@@ -50,7 +50,7 @@ def test_predictions_are_right_valid_and_in_order(here, run, monkeypatch):
     assert (out["status"] == "ok").all()
     assert run("check", "out.csv", "--rules", "r.rules")[0] == 0
 
-    monkeypatch.setattr(table, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(table, "MAX_ROW_BYTES", 1000)
     run("predict", "model", "test.csv", "-o", "parts.csv", "--id", "*")
     pd.testing.assert_frame_equal(read("parts.csv"), read("out.csv"), atol=1e-5)
 
@@ -198,5 +198,7 @@ def test_check_guesses_no_date(run, day):
 
 
 def test_check_loads_no_torch_or_numba():
-    code = "import sys, tollens.tables.checking; sys.exit('torch' in sys.modules or 'numba' in sys.modules)"
+    code = (
+        "import sys, tollens.tables.check_command; sys.exit('torch' in sys.modules or 'numba' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

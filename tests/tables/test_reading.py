@@ -3,13 +3,12 @@
 import gzip
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pytest
 
 from tollens.core import table
 from tollens.core.errors import InputError, LimitError
-from tollens.core.table import read_table, stream_table
+from tollens.core.table import TableFile, read_table
 from tollens.core.table_cells import Cells
 from tollens.core.table_writer import table_writer
 
@@ -45,11 +44,11 @@ def test_rows_are_numbered_as_in_a_spreadsheet(tmp_path):
 
 
 def test_a_stream_equals_the_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "_BLOCK_BYTES", 64)
+    monkeypatch.setattr(table, "MAX_ROW_BYTES", 64)
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"a,b\n" + b"1,2\n\n1,2\n \n" * 50))
-    parts = list(stream_table(tmp_path / "t.csv.gz"))
+    parts = list(TableFile(tmp_path / "t.csv.gz").parts())
     assert len(parts) > 3
-    assert pd.concat(parts).index.tolist() == list(range(2, 202, 2))
+    assert [row for part in parts for row in part.index] == list(range(2, 202, 2))
     monkeypatch.setattr(table, "MAX_TABLE_BYTES", 200)
     with pytest.raises(LimitError, match="larger than the limit"):
         read_table(tmp_path / "t.csv.gz")

@@ -1,94 +1,134 @@
 """Reading a CSV, TSV or Parquet table, whole or as a stream.
 
-A text file's cells stay text, so `007` is kept; `table_cells.Cells` says what they mean. The index of every
-frame holds the row numbers that a spreadsheet shows.
+A text file's cells stay text, so `007` is kept; `table_cells.Cells` says what they mean. Rows have the
+numbers that a spreadsheet shows.
 """
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, final
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from tollens.core.errors import InputError, LimitError
 from tollens.core.files import StrPath
+from tollens.core.table_arrays import to_arrow, to_numpy
 from tollens.core.table_layout import Layout, layout_of, plain_numbers
 
 MAX_TABLE_BYTES = 4 << 30  # of a table that is read whole, once decompressed
-_SAMPLE_BYTES = 1 << 20
-_BLOCK_BYTES = 8 << 20
+MAX_ROW_BYTES = 8 << 20
+_SAMPLE_BYTES = 1 << 17
 _PARQUET_CELLS = 4_000_000
+_LONG_ROW = f"a row is longer than the limit of {MAX_ROW_BYTES >> 20} MB; is a quote left open?"
 
-Part = tuple[pa.RecordBatch, np.ndarray]
-
-
-def read_table(path: StrPath, *, verbatim: Collection[str] = ()) -> pd.DataFrame:
-    """The whole table, without its empty rows. See `stream_table`."""
-    batches, numbers, size = [], [], 0
-    for batch, rows in _parts(path, verbatim, keep_empty=False):
-        if (size := size + batch.nbytes) > MAX_TABLE_BYTES:
-            raise LimitError(f"{path}: the table is larger than the limit of {MAX_TABLE_BYTES >> 30} GB")
-        batches.append(batch)
-        numbers.append(rows)
-    return _frame(pa.Table.from_batches(batches), np.concatenate(numbers))
+Batch = tuple[pa.RecordBatch, np.ndarray]
 
 
-def stream_table(
-    path: StrPath, *, verbatim: Collection[str] = (), keep_empty: bool = False, most_rows: int = 1 << 18
-) -> Iterator[pd.DataFrame]:
-    """The table in at least one part, each of a few megabytes.
+@final
+class Part:
+    """Some rows of a table. It is as much of a data frame as `Columns` needs, and loads no pandas."""
 
-    Decimal commas and thousands separators become plain numbers, except in the `verbatim` columns.
-    `keep_empty` keeps rows of empty cells; lines with nothing on them are then skipped, and not numbered.
-    """
-    for batch, rows in _parts(path, verbatim, keep_empty):
-        for first in range(0, max(1, len(rows)), most_rows):
-            yield _frame(batch.slice(first, most_rows), rows[first : first + most_rows])
+    def __init__(self, batch: pa.RecordBatch, index: np.ndarray, layout: Layout | None) -> None:
+        self.batch, self.index, self._layout = batch, index, layout
+        self.columns: list[str] = batch.schema.names
 
+    def __len__(self) -> int:
+        return len(self.index)
 
-def column_names(path: StrPath) -> list[str]:
-    """The header. Columns with no name are left out, here as in the frames."""
-    with _reading(path):
-        names = _parquet(path).schema_arrow.names if _is_parquet(path) else _layout(path).names
-    return [name for name in names if _is_named(name)]
+    def __getitem__(self, name: str) -> pa.Array:
+        """A column, with decimal commas and thousands separators made into plain numbers."""
+        cells = self.batch.column(name)
+        return cells if self._layout is None else plain_numbers(cells, self._layout, name, self.index)
 
 
-def _is_named(name: str) -> bool:
-    return bool(name) and not name.startswith("__index_level_")
+@final
+class TableFile:
+    """A table on disk. `names` is its header; columns with no name are left out, here as in the parts."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = path
+        with about(path), _reading():
+            self._layout = None if _is_parquet(path) else _layout(path)
+            names = self._layout.names if self._layout else _parquet(path).schema_arrow.names
+        self.names: list[str] = [name for name in names if name and not name.startswith("__index_level_")]
+
+    def parts(
+        self, wanted: Collection[str] | None = None, *, keep_empty: bool = False, most_rows: int = 1 << 18
+    ) -> Iterator[Part]:
+        """The `wanted` columns, or all, in at least one part of a few megabytes.
+
+        `keep_empty` keeps rows of empty cells; lines with nothing on them are then skipped, and not numbered.
+        """
+        names = [name for name in self.names if wanted is None or name in wanted]
+        with about(self.path), _reading():
+            text = self._layout and _text_batches(self.path, self._layout, keep_empty)
+            for batch, rows in text or _parquet_batches(self.path, names):
+                batch = batch.select(names)
+                for first in range(0, max(1, len(rows)), most_rows):
+                    yield Part(batch.slice(first, most_rows), rows[first : first + most_rows], self._layout)
+
+    def frame(self, verbatim: Collection[str] = ()) -> Any:
+        """The whole table as a data frame, without its empty rows. Numbers are plain unless `verbatim`."""
+        import pandas as pd
+
+        batches, numbers, size = [], [], 0
+        with about(self.path):
+            for part in self.parts():
+                size, before = size + part.batch.nbytes, size
+                if size > MAX_TABLE_BYTES or (before <= MAX_TABLE_BYTES / 32 < size and self._is_too_large()):
+                    raise LimitError(f"the table is larger than the limit of {MAX_TABLE_BYTES >> 30} GB")
+                columns = [part.batch.column(name) if name in verbatim else part[name] for name in self.names]
+                batches.append(pa.RecordBatch.from_arrays(columns, self.names))
+                numbers.append(part.index)
+        frame = pa.Table.from_batches(batches).to_pandas(types_mapper=pd.ArrowDtype)
+        return frame.set_axis(np.concatenate(numbers))
+
+    def _is_too_large(self) -> bool:
+        """Measure a large table without holding it, so that the refusal comes before memory runs out."""
+        with _reading():
+            if self._layout is None:
+                return _parquet(self.path).metadata.num_rows * len(self.names) * 4 > MAX_TABLE_BYTES
+            with pa.input_stream(self.path) as stream:
+                if stream.seekable():
+                    return stream.size() > MAX_TABLE_BYTES
+                blocks = iter(partial(stream.readinto, bytearray(1 << 20)), 0)
+                return any(count << 20 > MAX_TABLE_BYTES for count, _ in enumerate(blocks))
 
 
-def _frame(table: Any, rows: np.ndarray) -> pd.DataFrame:
-    frame = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-    frame.index = pd.Index(rows)
-    return frame
+def read_table(path: StrPath) -> Any:
+    """The whole table as a data frame, whose index has the rows' numbers."""
+    return TableFile(path).frame()
 
 
 @contextmanager
-def _reading(path: StrPath) -> Iterator[None]:
+def about(table: StrPath) -> Iterator[None]:
+    """Put the table's name on any error that names no file. A clash of rules is not about the table."""
     try:
         yield
-    except InputError as error:
-        raise InputError(str(error), source=path) from None
+    except (InputError, LimitError) as error:
+        if getattr(error, "source", None) is None and not hasattr(error, "clash"):
+            error.args = (f"{table}: {error}",)
+            vars(error)["source"] = table
+        raise
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
     except MemoryError:
         raise
     except (OSError, pa.ArrowException) as error:
-        cause = "this is not UTF-8 text; save it as UTF-8" if "UTF8" in str(error) else None
-        raise InputError(
-            cause or f"cannot read it: {getattr(error, 'strerror', None) or error}", source=path
-        ) from None
-
-
-def _parts(path: StrPath, verbatim: Collection[str], keep_empty: bool) -> Iterator[Part]:
-    with _reading(path):
-        parts = _parquet_parts(path) if _is_parquet(path) else _text_parts(path, verbatim, keep_empty)
-        for batch, rows in parts:
-            yield batch.select([i for i, name in enumerate(batch.schema.names) if _is_named(name)]), rows
+        if "straddl" in str(error):
+            raise LimitError(_LONG_ROW) from None
+        if "UTF8" in str(error):
+            raise InputError("this is not UTF-8 text; save it as UTF-8") from None
+        raise InputError(f"cannot read it: {getattr(error, 'strerror', None) or error}") from None
 
 
 def _is_parquet(path: StrPath) -> bool:
@@ -107,48 +147,55 @@ def _parquet(path: StrPath) -> Any:
     return ParquetFile(path)
 
 
-def _parquet_parts(path: StrPath) -> Iterator[Part]:
+def _parquet_batches(path: StrPath, names: list[str]) -> Iterator[Batch]:
     """Rows are numbered as if the names were row 1."""
     with _parquet(path) as file:
-        first, schema = 2, file.schema_arrow
-        for batch in file.iter_batches(max(256, _PARQUET_CELLS // max(16, len(schema)))):
+        first, size = 2, max(256, _PARQUET_CELLS // max(16, len(names)))
+        for batch in file.iter_batches(size, columns=names):
             yield batch, np.arange(first, first := first + len(batch))
         if first == 2:
-            yield pa.RecordBatch.from_pylist([], schema), np.arange(0)
+            yield _no_rows(file.schema_arrow)
+
+
+def _no_rows(schema: pa.Schema) -> Batch:
+    return pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema.names), np.arange(
+        0
+    )
 
 
 def _layout(path: StrPath) -> Layout:
     with pa.input_stream(path) as stream:
-        sample = stream.read(_SAMPLE_BYTES)
-    whole = len(sample) < _SAMPLE_BYTES
+        sample = more = stream.read(_SAMPLE_BYTES)
+        while more and max(map(sample.count, b"\r\n")) < 10 and len(sample) < 2 * MAX_ROW_BYTES:
+            sample += (more := stream.read(len(sample)))
+        if cut := bool(stream.read(1)):
+            sample = sample[: max(map(sample.rfind, b"\r\n")) + 1]
+    if cut and not sample.strip():
+        raise LimitError(_LONG_ROW)
     try:
-        text = (sample if whole else sample[: max(map(sample.rfind, b"\r\n")) + 1]).decode("utf-8-sig")
+        layout = layout_of(sample.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = sample.count(b"\n", 0, error.start) + 1
-        raise InputError("this is not UTF-8 text; save it as UTF-8", line=line) from None
-    return layout_of(text)
+        raise InputError("this is not UTF-8 text; save it as UTF-8", source=path, line=line) from None
+    return layout._replace(has_rows=layout.has_rows or cut)
 
 
-def _text_parts(path: StrPath, verbatim: Collection[str], keep_empty: bool) -> Iterator[Part]:
-    layout = _layout(path)
-    schema = pa.schema([(name, pa.string()) for name in layout.names])
+def _text_batches(path: StrPath, layout: Layout, keep_empty: bool) -> Iterator[Batch]:
     first, skipped = layout.header_row + 1, list[int]()
-    for batch in _batches(path, layout, keep_empty, skipped) if layout.has_rows else ():
+    for batch in _parsed(path, layout, keep_empty, skipped) if layout.has_rows else ():
         rows = np.arange(first, first + len(batch) + len(skipped))
-        rows = rows[~np.isin(rows, skipped)][: len(batch)]
+        rows = rows[~np.isin(rows, skipped)][: len(batch)] if skipped else rows
         first = int(rows.max(initial=first - 1)) + 1
-        if not keep_empty and (empty := _empty_rows(batch)).any():
-            batch, rows = batch.filter(~empty), rows[~empty]
-        columns = [
-            column if name in verbatim else plain_numbers(column, layout, name, rows)
-            for name, column in zip(layout.names, batch.columns, strict=True)
-        ]
-        yield pa.RecordBatch.from_arrays(columns, schema=schema), rows
+        skipped[:] = [row for row in skipped if row >= first]
+        _refuse_open_quote(batch, layout, first - 1)
+        if not keep_empty and (filled := _filled_rows(batch)) is not None:
+            batch, rows = batch.filter(to_arrow(filled)), rows[filled]
+        yield pa.RecordBatch.from_arrays(batch.columns, layout.names), rows
     if first == layout.header_row + 1:
-        yield pa.RecordBatch.from_pylist([], schema), np.arange(0)
+        yield _no_rows(pa.schema([(name, pa.string()) for name in layout.names]))
 
 
-def _batches(path: StrPath, layout: Layout, keep_empty: bool, skipped: list[int]) -> Iterator[pa.RecordBatch]:
+def _parsed(path: StrPath, layout: Layout, keep_empty: bool, skipped: list[int]) -> Iterator[pa.RecordBatch]:
     """`skipped` receives the numbers of the short lines that hold only spaces and separators."""
     names = [str(place) for place in range(len(layout.names))]
     ragged = []
@@ -162,7 +209,7 @@ def _batches(path: StrPath, layout: Layout, keep_empty: bool, skipped: list[int]
 
     reading = csv.ReadOptions(
         use_threads=False,
-        block_size=_BLOCK_BYTES,
+        block_size=MAX_ROW_BYTES,
         column_names=names,
         skip_rows_after_names=layout.header_row,
     )
@@ -186,7 +233,18 @@ def _batches(path: StrPath, layout: Layout, keep_empty: bool, skipped: list[int]
         raise InputError(f"{cause}: {row.text[:80]!r}") from None
 
 
-def _empty_rows(batch: pa.RecordBatch) -> np.ndarray:
+def _refuse_open_quote(batch: pa.RecordBatch, layout: Layout, row: int) -> None:
+    """Left open in the last column, a quote would silently take all later rows into its cell."""
+    last = (batch.column(batch.num_columns - 1)[-1].as_py() or "") if len(batch) else ""
+    later = [line for line in last.splitlines()[1:] if line]
+    rows_inside = sum(line.count(layout.separator) == batch.num_columns - 1 > 0 for line in later)
+    if 2 * rows_inside > len(later) and (len(later) > 2 or last[-1] in "\r\n"):
+        raise InputError(f"row {row} opens a quote that is never closed: {last.splitlines()[0][:80]!r}")
+
+
+def _filled_rows(batch: pa.RecordBatch) -> np.ndarray | None:
+    """Which rows have a cell that is not empty; None if all have."""
     if any(column.null_count == 0 for column in batch.columns):
-        return np.zeros(len(batch), bool)
-    return reduce(pc.and_, (column.is_null() for column in batch.columns)).to_numpy(zero_copy_only=False)
+        return None
+    filled = to_numpy(reduce(pc.or_, (column.is_valid() for column in batch.columns)), bool)
+    return None if filled.all() else filled

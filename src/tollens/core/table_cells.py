@@ -1,11 +1,11 @@
 """What a column's cells mean: missing, true or false, a number, a date, or a category.
 
 Each cell is read on its own, so a row gives the same values in any file, data frame or part of a stream.
+Only a date like 01/02/2024 needs the rest of its column, and is refused if that does not show the order.
 """
 
 import re
 import unicodedata
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NoReturn, final
 
@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tollens.core.errors import InputError
+from tollens.core.table_dates import EITHER_ORDER, LIKE_A_DATE, days_of, is_day_first
+from tollens.core.table_sources import Reading, source_of
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -23,31 +25,50 @@ PLACEHOLDERS = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "?"))
 # A spreadsheet would run text that starts so. Written tables guard it with an apostrophe.
 FORMULA_START = r"\s*[=+@-]"
 _GUARD = re.compile(f"^'(?={FORMULA_START})")
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
-_SINGLE = ("float32", "Float32", "float[pyarrow]")
+_WHOLE = re.compile(r"(-?\d+)\.0+")
+_MONEY_OR_PERCENT = re.compile(r"[-(]?([$€£¥] ?-?\d[\d., ]*|\d[\d., ]*[$€£¥%])\)?$")
 _LONG_IDENTIFIER = 1e15  # longer runs of digits do not survive as numbers
-_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d")
+_A_NUMBER = "a plain number, such as 1234.5"
+_A_DATE = "a date that can be read in one way only; write dates as 2024-12-31"
 
 
 def key_of(value: Any) -> str:
-    """What two cells share if they are the same category: letter case and outer spaces do not count."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        value = int(value)
-    return unicodedata.normalize("NFC", " ".join(_GUARD.sub("", str(value)).split())).casefold()
+    """What two cells share if they are the same text: letter case, spacing and curly quotes do not count."""
+    if not isinstance(value, str):
+        whole = isinstance(value, float | np.floating) and float(value).is_integer()
+        value = str(int(value) if whole else value)
+    if not value.isascii():
+        value = unicodedata.normalize("NFC", value).translate(_STRAIGHT_QUOTES)
+    return " ".join((_GUARD.sub("", value) if value[:1] == "'" else value).split()).casefold()
+
+
+def category_of(value: Any) -> str:
+    """`key_of`, where a file's "1.0" is also a data frame's 1."""
+    key = key_of(value)
+    return whole[1] if key[-1:] == "0" and (whole := _WHOLE.fullmatch(key)) else key
+
+
+def number_of(key: str, day_first: bool | None = None) -> float:
+    """What a key is as a number, a truth value or a date; NaN if it is none of them."""
+    if _NUMBER.fullmatch(key := key.replace("−", "-")):
+        return float(key)
+    return TRUTH_WORDS[key] if key in TRUTH_WORDS else days_of(key, day_first)
 
 
 @final
 class Cells:
-    """One column, from a list, an array or a pandas Series. Messages name a row by the Series' index."""
+    """One column, from a list, an array of NumPy or Arrow, or a pandas Series.
 
-    def __init__(self, name: str, values: Any) -> None:
-        self.name = name
-        self.values: Any = values if hasattr(values, "dtype") else np.array(values, _list_type(values))
-        if self.values.dtype.kind == "m":
-            self.values = self.values / np.timedelta64(1, "D")
-        elif isinstance(self.values, np.ndarray) and self.values.dtype.kind == "M":
-            self.values = self.values.astype("datetime64[us]")  # finer ones turn into integers
-        self.numeric = self.values.dtype.kind in "biuf"
+    Messages name a row by `rows`, or else by the Series' index. `whole` is the column that these cells were
+    taken from, if any.
+    """
+
+    def __init__(self, name: str, values: Any, rows: Any = None, whole: "Cells | None" = None) -> None:
+        self.name, self.values, self._rows, self._whole = name, values, rows, whole
+        self._source = source_of(values)
+        self.numeric: bool = self._source.numeric
 
     @staticmethod
     def constant(value: bool | float | str) -> "Cells":
@@ -60,14 +81,14 @@ class Cells:
     @cached_property
     def distinct(self) -> tuple[NDArray[np.intp], list[Any]]:
         """The place of each cell among the distinct values (-1 for none), and those values."""
-        import pandas as pd
-
-        codes, uniques = pd.factorize(self.values)
-        return codes, uniques.tolist()
+        try:
+            return self._source.distinct()
+        except (TypeError, NotImplementedError):
+            raise InputError(f"column {self.name!r} holds lists or records, not plain cells") from None
 
     @cached_property
     def _keys(self) -> list[str]:
-        return [key_of(value) for value in self.distinct[1]]
+        return [category_of(value) for value in self.distinct[1]]
 
     def _spread(self, distinct: list[Any], absent: Any, dtype: Any) -> NDArray[Any]:
         return np.array([*distinct, absent], dtype)[self.distinct[0]]
@@ -78,50 +99,62 @@ class Cells:
         return self._spread(self._keys, "", object)
 
     @cached_property
-    def _plain(self) -> Floats | None:
-        return _plain_numbers(self.values)
+    def _reading(self) -> Reading | None:
+        return self._source.read(PLACEHOLDERS)
+
+    @cached_property
+    def _day_first(self) -> bool | None:
+        return is_day_first(self._keys) if self._whole is None else self._whole._day_first
+
+    @cached_property
+    def _distinct_numbers(self) -> list[float]:
+        return [number_of(key, self._day_first) for key in self._keys]
 
     @cached_property
     def numbers(self) -> Floats:
         """Each cell as a number, with true as 1 and a date as days since 1970; NaN if it is none of them."""
-        if self._plain is not None:
-            return self._plain
-        if not self.numeric:
-            return self._spread([_number(key) for key in self._keys], np.nan, float)
-        if isinstance(self.values, np.ndarray) or isinstance(self.values.dtype, np.dtype):
-            return np.asarray(self.values, np.float64)
-        return self.values.to_numpy(np.float64, na_value=np.nan)
+        return self._reading.numbers if self._reading else self._spread(self._distinct_numbers, np.nan, float)
 
     @cached_property
     def missing(self) -> Flags:
         """Which cells are empty, or hold a placeholder such as NA. A rule's constant is never missing."""
-        absent = np.isnan(self.numbers)
-        if self.numeric or not absent.any():
-            return absent
-        return absent & self._spread([bool(self.name) and k in PLACEHOLDERS for k in self._keys], True, bool)
+        if self._reading:
+            return np.isnan(self.numbers)
+        if "distinct" not in vars(self) and (quick := self._source.missing(PLACEHOLDERS)) is not None:
+            return quick
+        return self._spread([bool(self.name) and key in PLACEHOLDERS for key in self._keys], True, bool)
 
     @cached_property
     def words(self) -> Flags:
         """Which cells hold text that is no number, truth value, date or placeholder."""
-        return np.isnan(self.numbers) & ~self.missing
-
-    def magnitudes(self) -> Floats:
-        """`numbers`, if every cell that is not missing has one."""
-        if self.words.any():
-            self.refuse(self.words, "a plain number, such as 1234.5, or a date, such as 2024-12-31")
-        return self.numbers
+        return np.zeros(len(self), bool) if self._reading else np.isnan(self.numbers) & ~self.missing
 
     @cached_property
     def dates(self) -> Flags:
         """Which cells hold a date."""
-        if self.numeric or self._plain is not None:
-            return np.zeros(len(self), bool)
-        return self._spread([bool(_DATE.match(key)) for key in self._keys], False, bool) & ~self.words
+        if self._reading:
+            return ~self.missing if self._reading.dates else np.zeros(len(self), bool)
+        plain = [key in TRUTH_WORDS or bool(_NUMBER.fullmatch(key.replace("−", "-"))) for key in self._keys]
+        return self._spread(list(~np.isnan(self._distinct_numbers) & ~np.array(plain, bool)), False, bool)
+
+    def magnitudes(self) -> Floats:
+        """`numbers`, if every cell that is not missing has one."""
+        if self.words.any():
+            dated = LIKE_A_DATE.match(self.keys[np.argmax(self.words)])
+            self.refuse(self.words, _A_DATE if dated else f"{_A_NUMBER}, or a date, such as 2024-12-31")
+        return self.numbers
+
+    def quantities(self) -> Floats:
+        """`magnitudes`, if none is a date, such as a spreadsheet makes of 1.5."""
+        numbers = self.magnitudes()
+        if self.dates.any():
+            self.refuse(self.dates, _A_NUMBER)
+        return numbers
 
     def days(self) -> Floats:
         """`numbers`, if every cell that is not missing is a date. A serial number is not one."""
         if (wrong := ~self.dates & ~self.missing).any():
-            self.refuse(wrong, "a date (write dates as 2024-12-31)")
+            self.refuse(wrong, _A_DATE)
         return self.numbers
 
     @cached_property
@@ -137,57 +170,52 @@ class Cells:
 
     def equals(self, other: "Cells") -> Flags:
         """Which cells are the same number, date or category as the other column's."""
+        self._refuse_near_misses(other)
+        other._refuse_near_misses(self)
         if self.numeric or other.numeric:
             return self.close_to(other)
-        same = (self.keys == other.keys) & (self.keys != "")
-        if any(not cells.name and _NUMBER.fullmatch(cells.keys[0]) for cells in (self, other)):
-            return same  # "007", in quotes, is not 7
-        return same | (self.close_to(other) & (np.abs(self.numbers) < _LONG_IDENTIFIER))
+        for cells in (self, other):
+            if not cells.name and (cells.words[0] or _NUMBER.fullmatch(cells.keys[0])):
+                return self._same_text(other)  # "007", in quotes, is not 7
+        close = self.close_to(other) & (np.abs(self.numbers) < _LONG_IDENTIFIER)
+        if self._reading and other._reading and not (np.abs(self.numbers) >= _LONG_IDENTIFIER).any():
+            return close
+        return close | self._same_text(other)
+
+    def _same_text(self, other: "Cells") -> Flags:
+        places = {key: place for place, key in enumerate(other._keys) if key}
+        theirs = other._spread([places.get(key, -2) for key in other._keys], -2, np.int32)
+        return self._spread([places.get(key, -1) for key in self._keys], -1, np.int32) == theirs
+
+    def _refuse_near_misses(self, constant: "Cells") -> None:
+        """`$5` would silently differ from a rule's 5, and 01/02/24 or 45323 from its date."""
+        if constant.name or not self.name:
+            return
+        if constant.numeric and (wrong := self._words_like(_MONEY_OR_PERCENT)).any():
+            self.refuse(wrong, _A_NUMBER)
+        if constant.dates[0] and not EITHER_ORDER.match(constant.keys[0]):
+            serial = ~np.isnan(self.numbers) & ~self.dates
+            if (wrong := serial | self._words_like(LIKE_A_DATE)).any():
+                self.refuse(wrong, _A_DATE)
+
+    def _words_like(self, pattern: re.Pattern[str]) -> Flags:
+        if not self.words.any():
+            return self.words
+        return self.words & self._spread([bool(pattern.match(key)) for key in self._keys], False, bool)
 
     def close_to(self, other: "Cells") -> Flags:
         """Equality but for the rounding of binary numbers, so that 0.1 + 0.2 = 0.3."""
         a, b = self.numbers, other.numbers
-        single = any(cells.numeric and str(cells.values.dtype) in _SINGLE for cells in (self, other))
-        with np.errstate(invalid="ignore"):
-            return (a == b) | (np.abs(a - b) < np.minimum((6e-8 if single else 1e-14) * np.abs(a), 0.5))
+        tolerance = 6e-8 if self._source.single or other._source.single else 1e-14
+        with np.errstate(invalid="ignore", over="ignore"):
+            return (a == b) | (np.abs(a - b) < np.minimum(tolerance * np.abs(min(b, a, key=len)), 0.5))
 
     def refuse(self, wrong: Flags, expected: str) -> NoReturn:
         """Raise an error that shows the first wrong cell."""
         place = int(np.argmax(wrong))
-        value = str(np.asarray(self.values, object)[place])[:60]
+        value = str(self._source.at(place))[:60]
         if not self.name:
             raise InputError(f"{value!r} is not {expected}")
-        row = self.values.index[place] if hasattr(self.values, "index") else place
+        rows = self.values.index if self._rows is None and hasattr(self.values, "iloc") else self._rows
+        row = place if rows is None else rows[place]
         raise InputError(f"column {self.name!r}, row {row}: {value!r} is not {expected}")
-
-
-def _list_type(values: Any) -> type:
-    return float if all(isinstance(value, bool | int | float | np.number) for value in values) else object
-
-
-def _plain_numbers(values: Any) -> Floats | None:
-    """A column of text in one step, if it holds nothing but finite numbers and empty cells."""
-    if getattr(values.dtype, "storage", None) != "pyarrow" or values.dtype.type is not str:
-        return None
-    import pyarrow as pa
-
-    try:
-        cells = pa.array(values.array)
-        cells[:64].cast(pa.float64())  # a cast that fails is slow, so a column of words fails early
-        numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
-    return None if np.isinf(numbers).any() else numbers
-
-
-def _number(key: str) -> float:
-    key = key.replace("−", "-")
-    if _NUMBER.fullmatch(key):
-        return float(key)
-    if _DATE.match(key):
-        try:
-            moment = datetime.fromisoformat(key.replace("/", "-").upper())
-        except ValueError:
-            return np.nan
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86400
-    return TRUTH_WORDS.get(key, np.nan)

@@ -1,8 +1,12 @@
 """Finding columns by the names and patterns that people type."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any, final
+
+import numpy as np
 
 from tollens.core.errors import InputError, suggest
 from tollens.core.table_cells import Cells, key_of
@@ -14,9 +18,13 @@ class Names:
 
     def __init__(self, names: Iterable[str]) -> None:
         self.all = dict.fromkeys(names)
-        self._by_key: dict[str, list[str]] = {}
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        by_key: dict[str, list[str]] = {}
         for name in self.all:
-            self._by_key.setdefault(key_of(name), []).append(name)
+            by_key.setdefault(key_of(name), []).append(name)
+        return by_key
 
     def find(self, name: str) -> str | None:
         """The name as it is spelled here."""
@@ -24,6 +32,12 @@ class Names:
             return name
         alike = self._by_key.get(key_of(name), [])
         return alike[0] if len(alike) == 1 else None
+
+    def need(self, name: str) -> str:
+        """`find`, for a column that must be there."""
+        if (found := self.find(name)) is None:
+            raise InputError(f"there is no column {name!r}{suggest(name, self.all)}")
+        return found
 
     def matching(self, patterns: Iterable[str], option: str) -> list[str]:
         """The names that some pattern, a name or a glob, stands for, in their own order."""
@@ -42,22 +56,22 @@ class Names:
 
 @final
 class Columns(Mapping[str, Cells]):
-    """A data frame's columns as `Cells`, each read once."""
+    """The columns of a data frame, or of a `table.Part`, as `Cells`. Each is read once."""
 
-    def __init__(self, frame: Any) -> None:
-        self.frame = frame
-        self.names = Names(map(str, frame.columns))
-        if len(self.names.all) < frame.shape[1]:
-            twice = frame.columns[frame.columns.map(str).duplicated()][0]
-            raise InputError(f"two columns are called {twice!r}")
-        self._labels = dict(zip(self.names.all, frame.columns, strict=True))
+    def __init__(self, frame: Any, whole: "Columns | None" = None) -> None:
+        self.frame, self._whole = frame, whole
+        labels = frame.columns if isinstance(frame.columns, list) else frame.columns.tolist()
+        self.names = Names(map(str, labels))
+        if len(self.names.all) < len(labels):
+            raise InputError(f"two columns are called {Counter(map(str, labels)).most_common(1)[0][0]!r}")
+        self._labels = dict(zip(self.names.all, labels, strict=True))
         self._cells: dict[str, Cells] = {}
 
     def __getitem__(self, name: str) -> Cells:
         if name not in self._cells:
-            if (found := self.names.find(name)) is None:
-                raise InputError(f"there is no column {name!r}{suggest(name, self.names.all)}")
-            self._cells[name] = Cells(name, self.frame[self._labels[found]])
+            values = self.frame[self._labels[self.names.need(name)]]
+            whole = None if self._whole is None else self._whole[name]
+            self._cells[name] = Cells(name, values, self.frame.index, whole)
         return self._cells[name]
 
     def __contains__(self, name: object) -> bool:
@@ -69,6 +83,20 @@ class Columns(Mapping[str, Cells]):
     def __len__(self) -> int:
         return len(self.names.all)
 
-    def values_of(self, names: Iterable[str]) -> dict[str, Any]:
-        """Some columns, as a layer's `given`."""
-        return {name: self[name].values for name in names}
+    def take(self, rows: np.ndarray) -> "Columns":
+        """Some rows of a data frame, read as they are in the whole."""
+        return Columns(self.frame.iloc[rows], self)
+
+    @cached_property
+    def plain(self) -> dict[str, int]:
+        """The place of each column that NumPy holds as numbers."""
+        kinds = zip(self.names.all, getattr(self.frame, "dtypes", ()), strict=False)
+        return {
+            name: place
+            for place, (name, kind) in enumerate(kinds)
+            if isinstance(kind, np.dtype) and kind.kind in "biuf"
+        }
+
+    def block(self, names: Sequence[str]) -> np.ndarray:
+        """Some `plain` columns, shaped (columns, rows). In a wide frame, taking each would cost far more."""
+        return self.frame.take([self.plain[name] for name in names], axis=1).to_numpy(float).T

@@ -5,17 +5,20 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tollens.core.errors import InputError
+from tollens.core.errors import InputError, LimitError
+from tollens.core.table_arrays import text_bytes, to_numpy
 
+MAX_COLUMNS = 200_000
 _SEPARATORS = ",;\t|"
-_SAMPLE_ROWS = 60
+_SAMPLE_ROWS, _SAMPLE_CELLS = 60, 20_000
 _WITH_COMMA = r"[+\-−]?(\d+|\d{1,3}([.  \x{202f}]\d{3})+),\d+([eE][+-]?\d+)?"  # 1.234,5
 _GROUPED = r"[+\-−]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"  # 1,234.5
 _GROUPED_BY_POINTS = r"[+\-−]?[1-9]\d{0,2}(\.\d{3})+"  # 1.234
@@ -40,28 +43,48 @@ def layout_of(sample: str) -> Layout:
     """The layout of the table that starts with this text."""
     if "\0" in sample:
         raise InputError("this is not UTF-8 text; save it as UTF-8")
-    tables = {separator: _first_rows(sample, separator) for separator in _SEPARATORS}
+    present = [separator for separator in _SEPARATORS if separator == "," or separator in sample]
+    tables = {separator: _first_rows(sample, separator) for separator in present}
     separator = max(tables, key=lambda separator: _regularity(tables[separator]))
     rows = tables[separator]
     if not any(map(_filled, rows)):
         raise InputError("there is no table in it")
+    if (width := max(map(len, rows))) > MAX_COLUMNS:
+        raise LimitError(f"the table has {width:,} columns, and the limit is {MAX_COLUMNS:,}")
     header = _header_row(rows)
     names = _names(rows[header], rows[header + 1 :])
-    cells = [cell.strip() for row in rows[header + 1 :] for cell in row if "," in cell or "." in cell]
-    points, commas = (sum(bool(_DECIMAL[mark].fullmatch(cell)) for cell in cells) for mark in ".,")
-    decimal = "," if commas > points else "." if points else {",": ".", ";": ";"}.get(separator, "")
+    decimal = _decimal_mark(sample, separator, header)
     return Layout(separator, header + 1, names, decimal, len(rows) > header + 1)
 
 
-def _first_rows(sample: str, separator: str) -> list[list[str]]:
+def _rows(sample: str, separator: str) -> Iterator[list[str]]:
     try:
-        return list(islice(csv.reader(io.StringIO(sample, newline=""), delimiter=separator), _SAMPLE_ROWS))
+        yield from csv.reader(io.StringIO(sample, newline=""), delimiter=separator)
     except csv.Error:  # a cell too long for the module: with the wrong separator, a whole row is one
-        return []
+        yield []
+
+
+def _first_rows(sample: str, separator: str) -> list[list[str]]:
+    """Enough to show the layout: fewer of a wide table."""
+    rows, cells = [], 0
+    for row in islice(_rows(sample, separator), _SAMPLE_ROWS):
+        rows.append(row)
+        if (cells := cells + _filled(row)) > _SAMPLE_CELLS and len(rows) > 8:
+            break
+    return rows
+
+
+def _decimal_mark(sample: str, separator: str, header: int) -> str:
+    if separator == "," and '"' not in sample:
+        return "."
+    cells = islice(chain.from_iterable(islice(_rows(sample, separator), header + 1, None)), _SAMPLE_CELLS)
+    marked = [cell.strip() for cell in cells if "," in cell or "." in cell]
+    points, commas = (sum(bool(_DECIMAL[mark].fullmatch(cell)) for cell in marked) for mark in ".,")
+    return "," if commas > points else "." if points or separator == "," else ""
 
 
 def _filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def _regularity(rows: list[list[str]]) -> tuple[int, int]:
@@ -93,21 +116,27 @@ def _names(header: list[str], rows: list[list[str]]) -> list[str]:
 
 
 def plain_numbers(column: pa.Array, layout: Layout, name: str, rows: np.ndarray) -> pa.Array:
-    """The column with a decimal point in each number, and no thousands separator.
-
-    A decimal mark of ";" stands for a file with semicolons, where a comma can only be the decimal mark.
-    """
-    if layout.decimal != "," and not pc.any(pc.match_substring(column, ",")).as_py():
+    """The column with a decimal point in each number, and no thousands separator."""
+    # Programs that separate by semicolons do so because the comma is their decimal mark.
+    commas_expected = layout.decimal == "," or (not layout.decimal and layout.separator == ";")
+    data = text_bytes(column)[1].tobytes()
+    if b"," not in data and not (commas_expected and b"." in data):
         return column
     cells = pc.utf8_trim_whitespace(column)
-    if layout.decimal in (",", ";"):
-        pattern = f"{_WITH_COMMA}|{_GROUPED_BY_POINTS}" if layout.decimal == "," else _WITH_COMMA
-        plain = pc.replace_substring(pc.replace_substring_regex(cells, r"[.  \x{202f}]", ""), ",", ".")
-        return pc.if_else(pc.match_substring_regex(cells, f"^({pattern})$"), plain, column)
-    grouped = pc.match_substring_regex(cells, f"^{_GROUPED}$")
-    if not layout.decimal and (place := pc.index(grouped, True).as_py()) >= 0:
-        cause = (
-            f"column {name!r}, row {rows[place]}: the comma in {cells[place].as_py()!r} may be a decimal mark"
-        )
-        raise InputError(f"{cause} or a thousands separator; write the number without a comma")
-    return pc.if_else(grouped, pc.replace_substring(cells, ",", ""), column)
+    if layout.decimal == ".":
+        return pc.if_else(_are(cells, _GROUPED), pc.replace_substring(cells, ",", ""), column)
+    if not layout.decimal:
+        mark, doubtful = ("point", _GROUPED_BY_POINTS) if commas_expected else ("comma", _GROUPED)
+        for place in np.flatnonzero(to_numpy(_are(cells, doubtful), bool))[:1]:
+            cause = f"column {name!r}, row {rows[place]}: the {mark} in {cells[place].as_py()!r} may be"
+            advice = "save the table with no thousands separators, and with commas between its cells"
+            raise InputError(f"{cause} a decimal mark or a thousands separator; {advice}")
+    plain = cells
+    for grouping in ". \u00a0\u202f":
+        plain = pc.replace_substring(plain, grouping, "") if grouping.encode() in data else plain
+    numbers = _are(cells, f"{_WITH_COMMA}|{_GROUPED_BY_POINTS}")
+    return pc.if_else(numbers, pc.replace_substring(plain, ",", "."), column)
+
+
+def _are(cells: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(cells, f"^({pattern})$")

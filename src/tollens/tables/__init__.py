@@ -1,4 +1,4 @@
-"""Fit, predict and check on a user's table. Names load on first use, so `check` never loads torch."""
+"""Fit, predict and check on a user's table. Names load on first use, so only `fit` loads torch."""
 
 import lazy_loader
 

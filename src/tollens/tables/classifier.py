@@ -13,16 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from tollens.core.errors import InputError
 from tollens.core.files import StrPath
+from tollens.core.table_arrays import decoded
 from tollens.core.table_columns import Columns, Names
 from tollens.exact.errors import some
 from tollens.exact.truth import row_rules
-from tollens.report import render_page
-from tollens.tables import report
-from tollens.tables.fitting import fit
 from tollens.tables.folder import load_model, save_model
 from tollens.tables.model import Model, Predictions
-from tollens.tables.preparation import prepare
-from tollens.tables.scoring import agreement, exact_match
+from tollens.tables.targets import agreement, exact_match
 
 
 class RuleClassifier(ClassifierMixin, BaseEstimator):
@@ -59,7 +56,16 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train. The rows of `X` and `y` are paired by position."""
+        """Train, and return the classifier.
+
+        Args:
+            X: The inputs: a data frame or an array.
+            y: The targets: a data frame, a Series or an array. Rows are paired with those of `X` by position.
+        """
+        from tollens.tables import report  # these load torch, which predicting does without
+        from tollens.tables.fitting import fit
+        from tollens.tables.preparation import prepare
+
         inputs, outputs = _framed(X, "x"), _framed(y, "y")
         if len(inputs) != len(outputs):
             raise InputError(f"X has {len(inputs):,} rows, and y {len(outputs):,}")
@@ -87,25 +93,30 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         self.model_, self._flat = model, flat
         self.feature_names_in_ = np.array([feature.name for feature in model.features], object)
         self.n_features_in_ = len(model.features)
-        classes = [pd.Series(target.values).to_numpy() for target in model.targets.each]
+        self._values = [pd.Series(target.values).values for target in model.targets.each]
+        classes = list(map(np.asarray, self._values))
         self.classes_ = classes[0] if flat else classes
         return self
 
     def predict(self, X: Any) -> Any:
-        """The most probable targets that break no rule. A row with none is missing, with a warning."""
-        found, index = self._predictions(X)
-        columns = {}
-        for target, at in self.model_.targets:
-            values = pd.Series(target.values).take(found.choices(target, at)).set_axis(index)
-            columns[target.name] = values if found.valid.all() else values.convert_dtypes().where(found.valid)
-        frame = pd.DataFrame(columns)
+        """The most probable targets that break no rule, for each row of `X`.
+
+        A data frame gives a data frame, or a Series if `y` was one; an array gives an array. A row that has
+        no valid output is missing, with a warning.
+        """
+        found, index = self._predictions(X, weigh=False)
+        pairs = zip(self.model_.targets, self._values, strict=True)
+        frame = pd.DataFrame({t.name: values.take(found.choices(t, at)) for (t, at), values in pairs}, index)
+        if not found.valid.all():
+            frame = frame.convert_dtypes().where(np.broadcast_to(found.valid[:, None], frame.shape))
         result = frame.iloc[:, 0] if self._flat else frame
         return result if isinstance(X, pd.DataFrame) else result.to_numpy()
 
     def predict_proba(self, X: Any) -> Any:
-        """Probabilities under the rules: a column for each Boolean target, and `NAME=class` for the others.
+        """The probabilities under the rules, for each row of `X`.
 
-        After fitting on a Series or a vector, an array with a column for each of `classes_`.
+        The result is a data frame with a column for each Boolean target, and `NAME=class` for each class of
+        the others. After fitting on a Series or a vector, it is an array whose columns follow `classes_`.
         """
         found, index = self._predictions(X, decide=False)
         chances = found.probabilities.astype(np.float64)
@@ -114,26 +125,31 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         return chances if self.model_.targets.groups else np.hstack((1 - chances, chances))
 
     def predict_table(self, X: Any) -> pd.DataFrame:
-        """What `tollens predict` writes: `NAME` and `NAME_probability` for each target, and `status`."""
+        """As `tollens predict` on `X`: `NAME` and `NAME_probability` for each target, and `status`."""
         columns = self._columns(X)
-        return self.model_.table(columns).to_pandas().set_axis(columns.frame.index)
+        return decoded(self.model_.table(columns)).to_pandas().set_axis(columns.frame.index)
 
     def score(self, X: Any, y: Any) -> float:
-        """Exact match: the share of labelled rows whose known targets are all predicted."""
-        labels, targets, outputs = self._predictions(X)[0].labels, self.model_.targets, _framed(y, "y")
+        """Exact match: the share of the labelled rows of `X` whose known targets in `y` are all predicted."""
+        labels = self._predictions(X, weigh=False)[0].labels
+        targets, outputs = self.model_.targets, _framed(y, "y")
+        if len(labels) != len(outputs):
+            raise InputError(f"X has {len(labels):,} rows, and y {len(outputs):,}")
         if not isinstance(y, pd.DataFrame):
             outputs = outputs.set_axis(targets.names, axis=1)
         return exact_match(*agreement(targets, labels, targets.encode(Columns(outputs))))
 
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
-        """Write the folder that `tollens predict` reads."""
+        """Write the `folder` that `tollens predict` reads. `overwrite` replaces a model that is there."""
+        from tollens.report import render_page
+
         check_is_fitted(self)
         page = self._page and render_page("RuleClassifier", self._page)
         save_model(self.model_, folder, overwrite=overwrite, report=page or None)
 
     @classmethod
     def load(cls, folder: StrPath) -> Self:
-        """A classifier that predicts with a saved model."""
+        """A classifier for the model in `folder`. Its predictions have a column for each target."""
         model = load_model(folder)
         loaded = cls(model.rules)._adopt(model, flat=False)
         loaded._page = []
@@ -154,9 +170,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"X has {frame.shape[1]} columns, and the model expects {self.n_features_in_}")
         return Columns(frame.set_axis(self.feature_names_in_, axis=1))
 
-    def _predictions(self, X: Any, *, decide: bool = True) -> tuple[Predictions, pd.Index]:
+    def _predictions(self, X: Any, **wanted: bool) -> tuple[Predictions, pd.Index]:
         columns = self._columns(X)
-        found, index = self.model_.predict(columns, decide=decide), columns.frame.index
+        found, index = self.model_.predict(columns, **wanted), columns.frame.index
         if not found.valid.all():
             rows = some(index[~found.valid].tolist())
             warnings.warn(f"the rules allow no output for rows {rows}; predict_table says why", stacklevel=3)
@@ -169,9 +185,9 @@ def _framed(data: Any, prefix: str) -> pd.DataFrame:
         data = data.toarray()
     if np.ndim(data) not in ((2,) if prefix == "x" else (1, 2)):
         raise InputError(f"{'X' if prefix == 'x' else 'y'} is a table, not an array of {np.ndim(data)} axes")
-    frame = pd.DataFrame(data)
+    frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(data)
     if np.ndim(data) == 1 and getattr(data, "name", None) is None:
         return frame.set_axis([prefix], axis=1)
-    return frame.set_axis(
-        [name if isinstance(name, str) else f"{prefix}{name}" for name in frame.columns], axis=1
-    )
+    labels = frame.columns.tolist()
+    names = [name if isinstance(name, str) else f"{prefix}{name}" for name in labels]
+    return frame if names == labels else frame.set_axis(names, axis=1)

@@ -1,29 +1,74 @@
-"""From a network's logits to probabilities and valid predictions."""
+"""From a network's logits to probabilities and valid predictions, on arrays, so that no torch is loaded."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, final
+from typing import final
 
 import numpy as np
-import torch
-from scipy.cluster.hierarchy import DisjointSet
-from torch import Tensor
 
-from tollens.exact import ContradictionError, RuleLayer
-from tollens.exact.layer import Evidence
-from tollens.exact.truth import names_in
-from tollens.syntax import Rule, tree
-from tollens.tables.targets import Targets
+from tollens.core.table_cells import Cells
+from tollens.exact.knowledge import Knowledge
+from tollens.exact.solving import best_models
+from tollens.exact.verdicts import Truths
+from tollens.exact.wiring import IMPOSSIBLE, Wiring
+from tollens.tables.sweep import sweep
 
-# If none of this many fully labelled rows is without a true label, predictions avoid that too.
-_ENOUGH_TO_EXPECT_A_LABEL = 50
+# Work is a circuit's items times the rows. NumPy's cost for each call counts as this many more rows.
+_ROWS_PER_CALL = 1_000
+_WORTH_LOADING_NUMBA = 100_000_000
+_LARGE_CIRCUIT = 20_000  # items
+
+
+@final
+class Rules:
+    """What a `RuleLayer` holds. Without a `wiring` there are no marginals, and `best` uses MaxSAT."""
+
+    def __init__(self, knowledge: Knowledge, wiring: Wiring | None) -> None:
+        self.knowledge, self.wiring, self._work = knowledge, wiring, 0
+
+    def known(self, columns: Mapping[str, Cells], rows: int) -> Truths:
+        """What each row's inputs settle, after a place for each label."""
+        known = np.zeros((rows, self.knowledge.variables), np.int8, order="F")
+        known[:, len(self.knowledge.outputs.labels) :] = self.knowledge.conditions(columns, rows)
+        return known
+
+    def best(self, logits: np.ndarray, known: Truths) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows have a valid output, and the most probable one of each."""
+        if self.wiring is not None:
+            return self._sweep(logits, known, best=True)
+        gains, outputs = logits.astype(float), self.knowledge.outputs
+        for members in outputs.groups.values():  # only a group's best class gains
+            group = [outputs.columns[member] for member in members]
+            gains[:, group] -= gains[:, group].max(axis=1, keepdims=True) - 1e-6
+        models, valid = best_models(self.knowledge.formula, gains, gains > 0, np.ascontiguousarray(known))
+        return valid, models.astype(np.float32)
+
+    def marginals(self, logits: np.ndarray, known: Truths) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows have a valid output, and each label's probability under the rules."""
+        valid, chances = self._sweep(logits, known, best=False)
+        return valid, np.minimum(chances, 1, out=chances)
+
+    def _sweep(self, logits: np.ndarray, known: Truths, *, best: bool) -> tuple[np.ndarray, np.ndarray]:
+        """In NumPy, until that has cost about as much as it takes to load the kernel."""
+        assert self.wiring is not None
+        self._work += len(self.wiring.items) * (len(logits) + _ROWS_PER_CALL)
+        if self._work < _WORTH_LOADING_NUMBA and len(self.wiring.items) < _LARGE_CIRCUIT:
+            totals, result = sweep(self.wiring, logits, known, best=best)
+        else:
+            from tollens.exact import kernels
+
+            arrays = np.ascontiguousarray(logits, float), np.ascontiguousarray(known)
+            raw = np.zeros(logits.shape[1], bool)  # as log weights, like `sweep`
+            totals, result = kernels.sweep(
+                self.wiring, raw, *arrays, kernels.BEST if best else kernels.MARGINALS
+            )
+        return totals > IMPOSSIBLE / 2, result.astype(np.float32, copy=False)
 
 
 @final
 @dataclass(frozen=True)
 class Decoder:
-    """The layers of a model.
+    """The rules of a model.
 
     Attributes:
         layer: all the hard rules. Every prediction obeys it.
@@ -32,76 +77,14 @@ class Decoder:
             outcome is often "none at all", though no labelled row is like that.
     """
 
-    layer: RuleLayer
-    relaxed: RuleLayer | None = None
-    nonempty: RuleLayer | None = None
+    layer: Rules
+    relaxed: Rules | None = None
+    nonempty: Rules | None = None
 
-    @property
-    def circuit(self) -> RuleLayer:
-        """The layer that gives probabilities."""
-        return self.relaxed or self.layer
-
-    def predict(self, logits: Tensor, evidence: Evidence) -> Tensor:
-        """The most probable valid labels. `evidence` comes from `layer`, and every row must be feasible."""
-        best = self.layer.predict(logits, evidence)
-        if self.nonempty is not None:
-            rows = np.flatnonzero(~best.any(dim=1).numpy())
-            rows = rows[possible(self.nonempty, evidence.rows(rows))]
-            best[rows] = self.nonempty.predict(logits[rows], evidence.rows(rows))
-        return best
-
-
-def possible(layer: RuleLayer, evidence: Evidence) -> np.ndarray:
-    """Which rows have a valid output."""
-    rows = len(evidence.known)
-    if not layer.inputs:
-        return np.ones(rows, bool)
-    return layer.feasible(np.full((rows, len(layer.labels)), np.nan, np.float32), evidence)
-
-
-def layer_of(rules: Sequence[Rule], targets: Targets, **options: Any) -> RuleLayer:
-    """The rules over the targets' labels."""
-    return RuleLayer(list(rules), targets.labels, groups=targets.groups, **options)
-
-
-def relaxation(rules: Sequence[Rule], targets: Targets) -> tuple[RuleLayer, list[Rule]]:
-    """A layer of rules that tie the targets together in no cycle, and so compile; and the other rules."""
-    joined, kept, rest = DisjointSet(targets.names), [], []
-    for rule in rules:
-        names = [name for name in names_in(rule.formula) if name in joined]
-        if len({joined[name] for name in names}) < len(names):
-            rest.append(rule)
-            continue
-        kept.append(rule)
-        for name in names[1:]:
-            joined.merge(names[0], name)
-    layer = layer_of(kept, targets)
-    return (layer, rest) if layer.compiled else (layer_of([], targets), list(rules))
-
-
-def expects_a_label(targets: Targets, y: Tensor) -> bool:
-    """Whether there are several labels, and the labelled rows show that some label is always true."""
-    complete = y[~y.isnan().any(dim=1)]
-    plenty = len(complete) >= _ENOUGH_TO_EXPECT_A_LABEL
-    return len(targets.labels) > 2 and not targets.groups and plenty and bool(complete.any(dim=1).all())
-
-
-def nonempty_layer(rules: Sequence[Rule], targets: Targets) -> RuleLayer | None:
-    """See `Decoder`."""
-    with suppress(ContradictionError):
-        some_label = Rule(tree.Or(tuple(map(tree.Atom, targets.labels))), text="some label is true")
-        return layer_of([*rules, some_label], targets)
-    return None
-
-
-@torch.no_grad()
-def base_logits(layer: RuleLayer, y: Tensor, evidence: Evidence) -> Tensor:
-    """Logits whose marginals under the rules are about the labels' frequencies: where training starts."""
-    wanted = torch.logit((y.nansum(0) + 0.1) / ((~y.isnan()).sum(0) + 0.2))
-    logits, rows = wanted.clone(), min(len(y), 64 if layer.inputs else 1)
-    sample = evidence.rows(np.linspace(0, len(y) - 1, rows).astype(int))
-    for _ in range(60):
-        found = layer.marginals(logits.expand(rows, -1), sample).mean(0)
-        settled = (found < 1e-30) | (found == 1)  # by the rules alone
-        logits += 0.3 * (wanted - torch.logit(found, 1e-6)).clamp(-3, 3) * ~settled
-    return logits.clamp(-30, 10)
+    def predict(self, logits: np.ndarray, known: Truths) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows have a valid output, and their most probable valid labels."""
+        valid, labels = self.layer.best(logits, known)
+        if self.nonempty is not None and len(rows := np.flatnonzero(valid & ~labels.any(axis=1))):
+            allowed, better = self.nonempty.best(logits[rows], known[rows])
+            labels[rows[allowed]] = better[allowed]
+        return valid, labels

@@ -2,17 +2,22 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import final
 
 import numpy as np
 
 from tollens.core.errors import InputError
-from tollens.core.table_cells import Cells, key_of
+from tollens.core.table_cells import PLACEHOLDERS, Cells, category_of, number_of
 from tollens.core.table_columns import Columns
 
 MAX_CATEGORIES = 256
 _CLIP = 3.0
+_CELLS_AT_ONCE = 1 << 16
+_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id|index|row|row.?(number|no|id)|unnamed: 0)|.*[a-z](Id|ID)")
+_FEWEST_IDENTIFIERS = 20
 # What money, percentages and dates in local formats look like.
 _NEARLY_A_NUMBER = re.compile(r"[^\w\s]?\s?\d[\d.,/:' -]*[^\w\s]?")
 
@@ -38,28 +43,41 @@ class Feature:
         """How many values encode the column."""
         return len(self.categories) if self.kind == "category" else 1 + self.gaps
 
-    def encode(self, cells: Cells, out: np.ndarray) -> None:
-        """Fill in `out`, which is zeros shaped (width, rows)."""
-        if self.kind == "category":
-            codes, values = cells.distinct
-            places = {key: place for place, key in enumerate(self.categories)}
-            chosen = np.array([places.get(category_of(value), -1) for value in (*values, "")])[codes]
-            out[chosen[chosen >= 0], chosen >= 0] = 1
-            return
-        numbers = {"boolean": cells.truths, "date": cells.days, "number": cells.magnitudes}[self.kind]()
-        standard = np.nan_to_num(((numbers - self.centre) / self.scale).clip(-1e6, 1e6))
-        out[0] = standard / np.sqrt(1 + (standard / _CLIP) ** 2)
-        out[1:] = cells.missing
+    def numbers(self, cells: Cells) -> np.ndarray:
+        """The cells of a feature that is no category. A count may have been only 0 or 1 in training."""
+        if self.kind == "date":
+            return cells.days()
+        return cells.truths() if self.kind == "boolean" and cells.words.any() else cells.quantities()
+
+    def places(self, cells: Cells) -> np.ndarray:
+        """Each cell's place among the categories, or -1."""
+        codes, values = cells.distinct
+        keys = map(category_of, (*values, ""))
+        return np.array([self._places[k] if k in self._places else self._by_meaning(k) for k in keys])[codes]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {category_of(key): place for place, key in enumerate(self.categories)}
+
+    @cached_property
+    def _meanings(self) -> dict[float | str, int]:
+        return {_meaning(key): place for key, place in reversed(self._places.items())}
+
+    def _by_meaning(self, key: str) -> int:
+        """Another program may save yes as TRUE, 07 as 7, and an empty cell as NA."""
+        return self._meanings.get(_meaning(key), -1)
 
 
-def category_of(value: object) -> str:
-    """A file's "1.0" is a data frame's 1."""
-    return re.sub(r"^(-?\d+)\.0$", r"\1", key_of(value))
+def _meaning(key: str) -> float | str:
+    number = number_of(key)
+    return number if abs(number) < 1e15 else "" if key in PLACEHOLDERS else key
 
 
 def infer_feature(cells: Cells, categorical: bool) -> Feature:
     """The encoding that a training column calls for."""
     known = cells.numbers[np.isfinite(cells.numbers)]
+    if not categorical and _numbers_the_rows(cells, known):
+        return Feature(cells.name, "category")
     if categorical or cells.values.dtype.name == "category" or _is_text(cells) or not _varies(known):
         codes, values = cells.distinct
         counts: Counter[str] = Counter()
@@ -76,6 +94,13 @@ def infer_feature(cells: Cells, categorical: bool) -> Feature:
     usual = known.clip(low, high) if low < high else known
     kind = "date" if cells.dates.any() else "number"
     return Feature(cells.name, kind, float(usual.mean()), float(usual.std()) or 1.0, gaps)
+
+
+def _numbers_the_rows(cells: Cells, known: np.ndarray) -> bool:
+    """An id would give the targets away in a table that is sorted by them, and mean nothing in the next."""
+    if not _IDENTIFIER.fullmatch(cells.name) or len(known) < max(len(cells), _FEWEST_IDENTIFIERS):
+        return False
+    return not (known % 1).any() and len(np.unique(known)) == len(known)
 
 
 def _varies(numbers: np.ndarray) -> bool:
@@ -104,10 +129,30 @@ def width_of(features: tuple[Feature, ...]) -> int:
 
 
 def encode(features: tuple[Feature, ...], columns: Columns) -> np.ndarray:
-    """The network's input, shaped (rows, values)."""
-    table = np.zeros((width_of(features), len(columns.frame)), np.float32)
-    start = 0
-    for feature in features:
-        if feature.width:
-            feature.encode(columns[feature.name], table[start : (start := start + feature.width)])
-    return np.ascontiguousarray(table.T)
+    """The network's input, shaped (rows, values), and laid out a column at a time."""
+    rows = len(columns.frame)
+    table = np.zeros((width_of(features), rows), np.float32)
+    starts = np.cumsum([0, *(feature.width for feature in features)])
+    numeric = [place for place, feature in enumerate(features) if feature.kind != "category"]
+    for feature, start in zip(features, starts, strict=False):
+        if feature.categories:
+            chosen = feature.places(columns[feature.name])
+            table[start + chosen[chosen >= 0], chosen >= 0] = 1
+    step = 1 + _CELLS_AT_ONCE // max(1, rows)
+    for first in range(0, len(numeric), step):
+        places = numeric[first : first + step]
+        _encode_numbers([features[place] for place in places], columns, table, starts[places])
+    return table.T
+
+
+def _encode_numbers(features: Sequence[Feature], columns: Columns, table: np.ndarray, at: np.ndarray) -> None:
+    if len(features) > 8 and all(f.kind != "date" and f.name in columns.plain for f in features):
+        numbers = columns.block([feature.name for feature in features])
+    else:
+        numbers = np.array([feature.numbers(columns[feature.name]) for feature in features])
+    centres, scales, gaps = np.array([(each.centre, each.scale, each.gaps) for each in features]).T
+    missing = np.isnan(numbers)
+    standard = ((numbers - centres[:, None]) / scales[:, None]).clip(-1e6, 1e6)
+    standard[missing] = 0
+    table[at] = standard / np.sqrt(1 + (standard / _CLIP) ** 2)
+    table[at[gaps > 0] + 1] = missing[gaps > 0]

@@ -6,11 +6,14 @@ from typing import final
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from tollens.core.progress import progress
+from tollens.exact import RuleLayer
 from tollens.syntax import Rule, show_rule
-from tollens.tables.decoder import Decoder, expects_a_label, layer_of, nonempty_layer, relaxation
+from tollens.tables.decoder import Decoder, Rules
 from tollens.tables.features import encode
+from tollens.tables.layers import expects_a_label, layer_of, nonempty_layer, relaxation
 from tollens.tables.model import Model
 from tollens.tables.objective import Objective
 from tollens.tables.preparation import Problem
@@ -83,46 +86,48 @@ class _Study:
     def __init__(
         self, problem: Problem, rows: np.ndarray, held_out: np.ndarray, seed: int, tick: Callable[..., None]
     ) -> None:
-        self._problem, self._rows, self._held_out, self._seed, self._tick = (
-            problem,
-            rows,
-            held_out,
-            seed,
-            tick,
-        )
-        self._x, self._y = (
-            torch.from_numpy(encode(problem.features, problem.columns)),
-            torch.from_numpy(problem.y),
-        )
+        self._problem, self._rows, self._held_out = problem, rows, held_out
+        self._seed, self._tick = seed, tick
+        self._x = torch.from_numpy(np.ascontiguousarray(encode(problem.features, problem.columns)))
+        self._y = torch.from_numpy(problem.y)
 
     def arm(self, rules: Sequence[Rule], like: Arm | None = None) -> Arm:
         """Train under these rules: the networks that another arm chose, or else the best."""
-        problem = self._problem
-        decoder, fuzzy = self._decoder(rules)
-        objective = Objective(self._x, self._y, problem.columns, problem.targets, decoder.circuit, fuzzy)
+        problem, hard = self._problem, [rule for rule in rules if not rule.soft]
+        layer = problem.layer if rules else layer_of([], problem.targets)
+        relaxed, tangled = (None, []) if layer.compiled else relaxation(hard, problem.targets)
+        # This logic costs nothing at probabilities that some distribution over valid outputs has.
+        fuzzy = [rule for rule in rules if rule.soft]
+        fuzzy += [replace(rule, logic=rule.logic or "lukasiewicz") for rule in tangled]
+        objective = Objective(self._x, self._y, problem.columns, problem.targets, relaxed or layer, fuzzy)
         trainer = Trainer(objective, self._rows, self._held_out, self._seed, self._tick)
         if like is None or not len(self._held_out):
             tried, team = trainer.choose()
         else:
             tried = team = [trainer.second_stage(trainer.first_stage(run.shape)) for run in like.team]
-        networks = tuple(run.weights for run in team)
-        model = Model(problem.features, problem.targets, networks, decoder, "\n".join(map(show_rule, rules)))
+        model = self._model(team, rules, layer, relaxed, self._y[self._rows])
         if not len(self._held_out):
             return Arm(model, tried, team, None)
         scores = score(model, problem, self._held_out)
-        everything = np.concatenate((self._rows, self._held_out))
         if like is None:  # the other arm is only scored
+            everything = np.concatenate((self._rows, self._held_out))
             final_trainer = Trainer(objective, everything, everything[:0], self._seed + 1, self._tick)
             last = final_trainer.repeat(team[0], final_trainer.batches / trainer.batches)
-            model = replace(model, networks=(*networks, last.weights))
+            model = self._model([*team, last], rules, layer, relaxed, self._y)
         return Arm(model, tried, team, scores)
 
-    def _decoder(self, rules: Sequence[Rule]) -> tuple[Decoder, list[Rule]]:
-        """The layers, and the rules that they leave to the fuzzy penalty."""
-        targets, hard = self._problem.targets, [rule for rule in rules if not rule.soft]
-        layer = self._problem.layer if rules else layer_of([], targets)
-        relaxed, tangled = (None, []) if layer.compiled else relaxation(hard, targets)
-        nonempty = nonempty_layer(hard, targets) if expects_a_label(targets, self._y) else None
-        # This logic costs nothing at probabilities that some distribution over valid outputs has.
-        tangled = [replace(rule, logic=rule.logic or "lukasiewicz") for rule in tangled]
-        return Decoder(layer, relaxed, nonempty), [rule for rule in rules if rule.soft] + tangled
+    def _model(
+        self, team: list[Run], rules: Sequence[Rule], layer: RuleLayer, relaxed: RuleLayer | None, y: Tensor
+    ) -> Model:
+        """`y` holds the labels that the model may know of."""
+        problem, hard = self._problem, [rule for rule in rules if not rule.soft]
+        nonempty = nonempty_layer(hard, problem.targets) if expects_a_label(problem.targets, y) else None
+        decoder = Decoder(
+            _rules(layer), *(None if each is None else _rules(each) for each in (relaxed, nonempty))
+        )
+        networks = tuple([weight.numpy() for weight in run.weights] for run in team)
+        return Model(problem.features, problem.targets, networks, decoder, "\n".join(map(show_rule, rules)))
+
+
+def _rules(layer: RuleLayer) -> Rules:
+    return Rules(layer.knowledge, layer.wiring)

@@ -2,27 +2,29 @@
 
 import json
 import os
-import shutil
 import zlib
+from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
-from safetensors.torch import load, save
+from safetensors.numpy import load, save
 
 from tollens.core.errors import InputError
-from tollens.core.files import StrPath, read_text
-from tollens.exact import RuleLayer
-from tollens.tables.decoder import Decoder
+from tollens.core.files import StrPath, read_text, writing
+from tollens.exact.storage import read_layer, write_layer
+from tollens.tables.decoder import Decoder, Rules
 from tollens.tables.features import Feature, width_of
 from tollens.tables.model import Model
+from tollens.tables.swapping import atomic_folder
 from tollens.tables.targets import Target, Targets
 
 FORMAT, VERSION = "tollens.model", 1
 INDEX, WEIGHTS, REPORT = "model.json", "weights.safetensors", "report.html"
 _LAYERS = {field.name: f"{field.name}.safetensors" for field in fields(Decoder)}
 _OURS = {INDEX, WEIGHTS, REPORT, *_LAYERS.values()}
+_FILE_MANAGERS = {".DS_Store", "Thumbs.db"}  # left by a look at the report
 
 
 def model_files(folder: StrPath) -> list[Path]:
@@ -32,45 +34,46 @@ def model_files(folder: StrPath) -> list[Path]:
 
 def check_free(folder: StrPath, overwrite: bool) -> None:
     """Raise unless a model may be written there. Only a model's own files are ever replaced."""
-    path = Path(folder)
-    nearest = next(each for each in (path, *path.resolve().parents) if each.exists())
-    if not nearest.is_dir():
-        raise InputError(f"a model is a folder, and {nearest} is a file", source=folder)
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"cannot write in {nearest}", source=folder)
-    names = {each.name for each in path.iterdir()} if path.exists() else set()
-    if foreign := sorted(names - _OURS if INDEX in names else names):
-        raise InputError(
-            f"it holds {foreign[0]!r}, which is no part of a model; choose another folder", source=folder
-        )
-    if names and not overwrite:
-        raise InputError(
-            "it holds a model; choose another folder, or replace it with --overwrite", source=folder
-        )
+    with writing(folder):
+        path = Path(folder).resolve()
+        if path.exists():
+            _check_replaceable(path, folder, overwrite)
+        nearest = next(each for each in path.parents if each.exists())
+        if not nearest.is_dir():
+            raise InputError(f"a model is a folder, and {nearest} is a file", source=folder)
+        for each in (nearest, path):
+            if each.exists() and not os.access(each, os.W_OK):
+                raise InputError(f"cannot write in {each}", source=folder)
+
+
+def _check_replaceable(path: Path, folder: StrPath, overwrite: bool) -> None:
+    if not path.is_dir():
+        raise InputError(f"a model is a folder, and {folder} is a file", source=folder)
+    names = {each.name for each in path.iterdir()} - _FILE_MANAGERS
+    if foreign := sorted(names - _OURS if _holds_a_model(path) else names):
+        cause = f"it holds {foreign[0]!r}, which is no part of a model; choose another folder"
+    elif names and not overwrite:
+        cause = "it holds a model; choose another folder, or replace it with --overwrite"
+    elif path.is_mount() or path.samefile("."):
+        cause = "a model replaces its whole folder, and this one is in use; name a new folder inside it"
+    else:
+        return
+    raise InputError(cause, source=folder)
+
+
+def _holds_a_model(folder: Path) -> bool:
+    """Other programs also write a model.json."""
+    with suppress(OSError), (folder / INDEX).open("rb") as index:
+        return FORMAT.encode() in index.read(200)
+    return False
 
 
 def save_model(model: Model, folder: StrPath, *, overwrite: bool = False, report: str | None = None) -> None:
-    """Write the folder beside its place, and then rename it into place."""
-    target = Path(folder).resolve()
-    scratch, old = (
-        target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.{end}") for end in ("new", "old")
-    )
-    try:
-        check_free(folder, overwrite)
-        scratch.mkdir(parents=True)
+    """Write the folder beside its place, and then swap it into place."""
+    check_free(folder, overwrite)
+    with writing(folder), atomic_folder(Path(folder).resolve(), overwrite) as scratch:
         _write(model, scratch, report)
-        if overwrite and target.exists():
-            target.rename(old)
-        try:
-            scratch.rename(target)  # fails if another run has put a model there
-        finally:
-            if old.exists() and not target.exists():
-                old.rename(target)
-        shutil.rmtree(old, ignore_errors=True)
-    except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror or error}", source=folder) from None
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        check_free(folder, overwrite)  # another run may have been quicker
 
 
 def _write(model: Model, folder: Path, report: str | None) -> None:
@@ -79,8 +82,8 @@ def _write(model: Model, folder: Path, report: str | None) -> None:
     }
     (folder / WEIGHTS).write_bytes(save(tensors))
     for role, name in _LAYERS.items():
-        if (layer := getattr(model.decoder, role)) is not None:
-            layer.save(folder / name)
+        if (rules := getattr(model.decoder, role)) is not None:
+            write_layer(folder / name, rules.knowledge, rules.wiring)
     index = {
         "format": FORMAT,
         "version": VERSION,
@@ -97,16 +100,22 @@ def _write(model: Model, folder: Path, report: str | None) -> None:
 
 
 def load_model(folder: StrPath) -> Model:
-    """Read what `save_model` wrote."""
+    """Read what `save_model` wrote. If a fit replaces the model meanwhile, read the new one."""
     path = Path(folder)
     if not (path / INDEX).is_file():
         raise InputError(f"this is not a model's folder: it has no {INDEX}", source=folder)
-    try:
-        return _read(json.loads(read_text(path / INDEX)), path)
-    except InputError:
-        raise
-    except (OSError, KeyError, TypeError, ValueError, SafetensorError) as error:
-        raise InputError(f"the model is damaged ({type(error).__name__}: {error})", source=folder) from None
+    while True:
+        index = read_text(path / INDEX)
+        try:
+            model = _read(json.loads(index), path)
+            if read_text(path / INDEX) == index:
+                return model
+        except (OSError, KeyError, TypeError, ValueError, SafetensorError) as error:
+            if read_text(path / INDEX) != index:
+                continue
+            if isinstance(error, InputError):
+                raise
+            raise InputError(f"the model is damaged ({type(error).__name__}: {error})", source=path) from None
 
 
 def _read(index: dict[str, Any], folder: Path) -> Model:
@@ -124,11 +133,14 @@ def _read(index: dict[str, Any], folder: Path) -> Model:
         tuple(Feature(**each | {"categories": tuple(each["categories"])}) for each in index["features"]),
         Targets([Target(**each | {"values": tuple(each["values"])}) for each in index["targets"]]),
         tuple([tensors[f"{n}.{i}"] for i in range(size)] for n, size in enumerate(index["networks"])),
-        Decoder(**{role: RuleLayer.load(folder / name) for role, name in _LAYERS.items() if name in present}),
+        Decoder(
+            **{role: Rules(*read_layer(folder / name)) for role, name in _LAYERS.items() if name in present}
+        ),
         "\n".join(index["rules"]),
         tuple(index["ids"]),
     )
     widths = {weights[0].shape[1] for weights in model.networks}
-    if widths != {width_of(model.features)} or tuple(model.targets.labels) != model.decoder.layer.labels:
+    labels = model.decoder.layer.knowledge.outputs.labels
+    if widths != {width_of(model.features)} or tuple(model.targets.labels) != labels:
         raise ValueError(f"the columns in {INDEX} do not fit the weights")
     return model

@@ -1,24 +1,29 @@
-"""A fitted model, and its predictions for a table."""
+"""A fitted model, and its predictions for a table. Nothing here loads torch or pandas."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, final
 
 import numpy as np
 import pyarrow as pa
-import torch
 
+from tollens.core.table_arrays import texts, to_arrow
 from tollens.core.table_columns import Columns
 from tollens.exact.errors import some
-from tollens.exact.layer import Evidence
-from tollens.tables.decoder import Decoder, possible
+from tollens.exact.truth import truths_of
+from tollens.exact.verdicts import Truths
+from tollens.tables.decoder import Decoder
 from tollens.tables.features import Feature, encode
-from tollens.tables.network import Weights, mean_logits
+from tollens.tables.safeguards import own_name
 from tollens.tables.targets import Target, Targets
 
 OK, UNDECIDED, IMPOSSIBLE = "ok", "undecided", "no valid output"
-_VALUES_AT_ONCE = 1 << 22
+_ROWS_IN_CACHE = 512
+_ROWS_AT_ONCE = 1 << 14
 _EXPLAINED = 200  # distinct kinds of impossible row whose clashing rules are looked up
+
+Network = list[np.ndarray]  # weights and biases in turn
 
 
 class Predictions(NamedTuple):
@@ -40,7 +45,7 @@ class Model:
 
     features: tuple[Feature, ...]
     targets: Targets
-    networks: tuple[Weights, ...]
+    networks: tuple[Network, ...]
     decoder: Decoder
     rules: str
     ids: tuple[str, ...] = ()
@@ -48,61 +53,84 @@ class Model:
     @property
     def needs(self) -> list[str]:
         """The columns that a table must have."""
-        return [feature.name for feature in self.features if feature.width] + list(self.decoder.layer.inputs)
+        inputs = self.decoder.layer.knowledge.inputs
+        return [*(feature.name for feature in self.features if feature.width), *inputs]
 
-    def predict(self, columns: Columns, *, decide: bool = True) -> Predictions:
-        """The most probable valid labels of each row, if asked to `decide`, and their probabilities."""
-        layer, circuit, rows = self.decoder.layer, self.decoder.circuit, len(columns.frame)
-        x = torch.from_numpy(encode(self.features, columns))
-        known = layer.evidence(columns.values_of(layer.inputs), rows)
-        partly = known if circuit is layer else circuit.evidence(columns.values_of(circuit.inputs), rows)
-        valid = possible(layer, known)
-        labels, probabilities = np.full((2, rows, len(layer.labels)), np.nan, np.float32)
-        parts = 1 + rows * max(1024, len(layer.labels)) // _VALUES_AT_ONCE
-        for part in np.array_split(np.flatnonzero(valid), parts):
+    def predict(self, columns: Columns, *, decide: bool = True, weigh: bool = True) -> Predictions:
+        """Each row's most probable valid labels, if asked to `decide`; their probabilities, if to `weigh`."""
+        layer, relaxed, rows = self.decoder.layer, self.decoder.relaxed, len(columns.frame)
+        x, known = encode(self.features, columns), layer.known(columns, rows)
+        partly = relaxed.known(columns, rows) if relaxed else known
+        shape, valid = (rows, len(self.targets.labels)), np.ones(rows, bool)
+        labels, chances = (np.empty(shape, np.float32, order="F") for _ in range(2))
+        for part in _slices(rows, _ROWS_AT_ONCE):
             logits = mean_logits(self.networks, x[part])
-            if decide:
-                labels[part] = self.decoder.predict(logits, known.rows(part)).numpy()
-            probabilities[part] = circuit.marginals(logits, partly.rows(part)).numpy()
-        return Predictions(labels, probabilities, valid)
+            if weigh:
+                valid[part], chances[part] = (relaxed or layer).marginals(logits, partly[part])
+            if decide or (relaxed and layer.knowledge.inputs):  # a part of the rules may allow more rows
+                valid[part], labels[part] = self.decoder.predict(logits, known[part])
+        if not valid.all():
+            labels[~valid] = chances[~valid] = np.nan
+        return Predictions(labels, chances, valid)
 
     def table(self, columns: Columns, beside: Sequence[str] = ()) -> pa.Table:
         """`NAME` and `NAME_probability` for each target, and a status that suits the names `beside` it."""
         found = self.predict(columns)
-        arrays, blank = {}, ~found.valid
-        for target, at in self.targets:
-            choices = found.choices(target, at)
-            chances = found.probabilities[
-                np.arange(len(blank)), at.start + (0 if target.boolean else choices)
-            ]
-            arrays[target.name] = _spellings(target).take(pa.array(choices, mask=blank))
-            arrays[f"{target.name}_probability"] = pa.array(chances, mask=blank)
-        taken = {name.casefold() for name in (*arrays, *beside)}
-        status = "tollens_status" if "status" in taken else "status"
-        return pa.table(arrays | {status: pa.array(self._statuses(columns, found), pa.string())})
+        arrays, blank = {}, None if found.valid.all() else ~found.valid
+        for (target, at), spellings in zip(self.targets, self._spellings, strict=True):
+            choices, chances = found.choices(target, at), found.probabilities[:, at]
+            chosen = chances[:, 0] if target.boolean else chances[np.arange(len(choices)), choices]
+            arrays[target.name] = pa.DictionaryArray.from_arrays(to_arrow(choices, blank), spellings)
+            arrays[f"{target.name}_probability"] = to_arrow(chosen, blank)
+        return pa.table(arrays | {own_name("status", (*arrays, *beside)): self._statuses(columns, found)})
 
-    def _statuses(self, columns: Columns, found: Predictions) -> np.ndarray:
-        layer, statuses = self.decoder.layer, np.full(len(found.valid), OK, object)
-        if not layer.inputs:
-            return statuses
-        given = columns.values_of(layer.inputs)
-        verdicts = layer.check(found.labels, given)
-        rows = np.flatnonzero(found.valid & verdicts.undecided.any(axis=1))
-        kinds, kind = np.unique(verdicts.undecided[rows], axis=0, return_inverse=True)
-        names = np.array(verdicts.rules, object)
-        statuses[rows] = np.array([f"{UNDECIDED}: {some(names[each].tolist())}" for each in kinds], object)[
-            kind
-        ]
+    @cached_property
+    def _spellings(self) -> list[pa.Array]:
+        return [_spelled(target.values) for target in self.targets.each]
+
+    def _statuses(self, columns: Columns, found: Predictions) -> pa.DictionaryArray:
+        layer, codes, statuses = self.decoder.layer, np.zeros(len(found.valid), int), [OK]
+        if layer.knowledge.inputs:
+            verdicts = layer.knowledge.verdicts(truths_of(found.labels), columns)
+            undecided, names = verdicts.undecided, np.array(verdicts.rules, object)
+            rows = np.flatnonzero(found.valid & undecided.any(axis=1))
+            kinds, kind = _kinds(undecided[rows])
+            codes[rows] = len(statuses) + kind
+            statuses += [f"{UNDECIDED}: {some(names[each].tolist())}" for each in kinds]
         if len(rows := np.flatnonzero(~found.valid)):
-            known = layer.evidence(given, len(statuses)).known[rows]
-            kinds, kind = np.unique(known, axis=0, return_inverse=True)
-            reasons = np.full(len(kinds), IMPOSSIBLE, object)
-            for place, each in enumerate(kinds[:_EXPLAINED]):
-                reasons[place] += f": {some(layer.clash(found.labels[rows[0]], Evidence(each[None])))}"
-            statuses[rows] = reasons[kind]
-        return statuses
+            kinds, kind = _kinds(layer.known(columns, len(codes))[rows])
+            codes[rows] = len(statuses) + np.minimum(kind, _EXPLAINED)
+            statuses += [f"{IMPOSSIBLE}: {some(layer.knowledge.clash(each))}" for each in kinds[:_EXPLAINED]]
+            statuses.append(IMPOSSIBLE)
+        return pa.DictionaryArray.from_arrays(to_arrow(codes), texts(statuses))
 
 
-def _spellings(target: Target) -> pa.Array:
-    mixed = len(set(map(type, target.values))) > 1
-    return pa.array([str(value) for value in target.values] if mixed else target.values)
+def mean_logits(networks: Sequence[Network], x: np.ndarray) -> np.ndarray:
+    """An ensemble's logits, computed on so few rows at a time that the layers stay in the cache."""
+    logits = np.zeros((len(x), len(networks[0][-1])), np.float32)
+    for part in _slices(len(x), _ROWS_IN_CACHE):
+        for network in networks:
+            values = x[part]
+            for weight, bias in zip(network[:-2:2], network[1:-2:2], strict=True):
+                values = values @ weight.T
+                values += bias
+                np.maximum(values, np.zeros_like(bias), out=values)  # a scalar 0 takes a slower loop
+            logits[part] += values @ network[-2].T
+    return (logits + sum(network[-1] for network in networks)) / len(networks)
+
+
+def _slices(rows: int, step: int) -> Iterator[slice]:
+    return (slice(first, first + step) for first in range(0, rows, step))
+
+
+def _kinds(rows: Truths | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows, and the place of each row among them."""
+    bits = np.ascontiguousarray(np.packbits(rows > 0, axis=1))
+    _, firsts, places = np.unique(bits.view(f"V{bits.shape[1]}").ravel(), True, True)
+    return rows[firsts], places
+
+
+def _spelled(values: tuple[bool | int | float | str, ...]) -> pa.Array:
+    array = np.array(values)
+    plain = len(set(map(type, values))) == 1 and array.dtype.kind in "bif"
+    return to_arrow(array) if plain else texts(list(map(str, values)))

@@ -14,9 +14,8 @@ from tollens.exact.lowering import Conditions, Outputs
 from tollens.exact.truth import Evaluator, each_rule
 from tollens.exact.verdicts import TRUE
 from tollens.syntax import Rule
-from tollens.tables.decoder import base_logits
+from tollens.tables.layers import base_logits, evidence_of
 from tollens.tables.targets import Targets
-from tollens.theory import Classes, Constraints, Domain, Labels, Theory
 
 # A Boolean target with no labels at all is drawn gently to this logit: false, unless a rule says otherwise.
 _DEFAULT_LOGIT, _DEFAULT_WEIGHT = -4.0, 0.01
@@ -27,6 +26,8 @@ class Penalty:
     """The fuzzy cost of rules that the circuit does not hold: soft ones, and those too tangled to compile."""
 
     def __init__(self, rules: Sequence[Rule], targets: Targets, columns: Columns) -> None:
+        from tollens.theory import Classes, Constraints, Domain, Labels, Theory
+
         outputs = Outputs(targets.labels, targets.groups)
         conditions = Conditions(outputs)
         formulas = each_rule(rules, lambda formula: conditions.possibly(outputs.expanded(formula)))
@@ -71,7 +72,7 @@ class Objective:
         fuzzy: Sequence[Rule],
     ) -> None:
         self.x, self.y, self.layer = x, y, layer
-        self.evidence = layer.evidence(columns.values_of(layer.inputs), len(x))
+        self.evidence = evidence_of(layer, columns)
         self.penalty = Penalty(fuzzy, targets, columns) if fuzzy else None
         self.unlabelled = np.flatnonzero(y.isnan().all(dim=1).numpy())
         self._never_labelled = np.flatnonzero(y.isnan().all(dim=0).numpy() & targets.booleans)

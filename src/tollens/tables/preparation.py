@@ -3,22 +3,21 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any, final
 
 import numpy as np
 
 from tollens.core.errors import InputError, LimitError
-from tollens.core.table_cells import Cells, key_of
 from tollens.core.table_columns import Columns
 from tollens.exact import NoValidOutputError, RuleLayer
 from tollens.exact.errors import some
 from tollens.exact.lowering import tested_values
-from tollens.exact.truth import Evaluator, refuse_unknown_names, respelled
+from tollens.exact.truth import Evaluator, refuse_unknown_names, respelled, truths_of
 from tollens.exact.verdicts import Verdicts
 from tollens.syntax import Rule
-from tollens.tables.decoder import layer_of, possible
 from tollens.tables.features import Feature, infer_feature, width_of
+from tollens.tables.layers import evidence_of, layer_of, possible
+from tollens.tables.safeguards import unseen_note
 from tollens.tables.targets import Targets, Value, infer_target
 
 MAX_VALUES = 1_000_000_000
@@ -69,23 +68,13 @@ def prepare(
         )
     layer, y = layer_of(rules, targets), targets.encode(columns)
     verdicts = Evaluator(columns, len(frame)).verdicts(rules)
-    notes = [note for name in layer.inputs for note in _unseen_values(columns[name], named[name])]
+    tested = dict.fromkeys((name, value) for name in layer.inputs for value in named[name])
+    notes = [note for name, value in tested if (note := unseen_note(columns[name], value))]
     notes += _label_notes(targets, y, features)
     kept = _resolve_violations(layer, columns, y, on_violation, notes)
     if not kept.all():
-        columns, y = Columns(frame.iloc[kept]), y[kept]
+        columns, y = columns.take(kept), y[kept]
     return Problem(columns, features, targets, rules, layer, y, verdicts, notes)
-
-
-def _unseen_values(cells: Cells, named: Sequence[Value]) -> list[str]:
-    notes = []
-    for value in dict.fromkeys(named):
-        if isinstance(value, str) and not cells.equals(Cells.constant(value)).any():
-            near = "".join(
-                f"; did you mean {key!r}?" for key in get_close_matches(key_of(value), set(cells.keys), 1)
-            )
-            notes.append(f"The rules name {value!r}, which no row of {cells.name!r} has{near or '.'}")
-    return notes
 
 
 def _label_notes(targets: Targets, y: np.ndarray, features: Sequence[Feature]) -> list[str]:
@@ -106,7 +95,7 @@ def _resolve_violations(
     layer: RuleLayer, columns: Columns, y: np.ndarray, policy: str, notes: list[str]
 ) -> np.ndarray:
     """Which rows to keep. `y` loses the labels that break a rule, and `notes` say what was done."""
-    evidence = layer.evidence(columns.values_of(layer.inputs), len(y))
+    evidence = evidence_of(layer, columns)
     kept, numbers = possible(layer, evidence), columns.frame.index
     breaking = ~layer.feasible(y, evidence) & ~np.isnan(y).all(axis=1)
     if breaking.any() and policy == "stop":
@@ -126,11 +115,11 @@ def _resolve_violations(
 
 
 def _violation_error(layer: RuleLayer, columns: Columns, y: np.ndarray, breaking: np.ndarray) -> InputError:
-    given, numbers = columns.values_of(layer.inputs), columns.frame.index
-    broken, lines = (verdicts := layer.check(y, given)).broken, []
+    verdicts, numbers = layer.knowledge.verdicts(truths_of(y), columns), columns.frame.index
+    broken, lines = verdicts.broken, []
     for rule in np.flatnonzero(broken[breaking].any(axis=0))[:20]:
         lines.append(f"{verdicts.rules[rule]}: rows {some(numbers[broken[:, rule] & breaking].tolist(), 10)}")
-    evidence = layer.evidence(given, len(y))
+    evidence = evidence_of(layer, columns)
     for row in np.flatnonzero(breaking & verdicts.valid)[:5]:  # no way to fill in its empty labels
         lines.append(f"together, {some(layer.clash(y[row], evidence.rows([row])))}: row {numbers[row]}")
     count = "1 labelled row breaks" if breaking.sum() == 1 else f"{breaking.sum():,} labelled rows break"

@@ -11,7 +11,7 @@ from tollens.exact.truth import Evaluator
 from tollens.exact.verdicts import Verdicts
 from tollens.tables.model import Model, Predictions
 from tollens.tables.preparation import Problem
-from tollens.tables.targets import Targets
+from tollens.tables.targets import agreement, exact_match
 
 
 @final
@@ -28,22 +28,9 @@ class Scores:
     verdicts: Verdicts
 
 
-def agreement(targets: Targets, labels: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each target is predicted wrongly, and where it is known, both shaped (rows, targets)."""
-    known = ~np.isnan(y[:, targets.starts[:-1]])
-    return np.logical_or.reduceat(labels != y, targets.starts[:-1], axis=1) & known, known
-
-
-def exact_match(wrong: np.ndarray, known: np.ndarray) -> float:
-    """The share of labelled rows with every known target right."""
-    return 1 - float(wrong.any(axis=1).sum() / max(1, known.any(axis=1).sum()))
-
-
 def score(model: Model, problem: Problem, rows: np.ndarray) -> Scores:
     """The scores on some of the problem's rows."""
-    from sklearn.metrics import average_precision_score
-
-    columns, y = Columns(problem.columns.frame.iloc[rows][_needed(problem)]), problem.y[rows]
+    columns, y = problem.columns.take(rows), problem.y[rows]
     found = model.predict(columns)
     wrong, known = agreement(model.targets, found.labels, y)
     truth, guess, chance = (array[~np.isnan(y)] for array in (y, found.labels, found.probabilities))
@@ -54,16 +41,18 @@ def score(model: Model, problem: Problem, rows: np.ndarray) -> Scores:
             exact_match(wrong, known),
             1 - float(wrong.sum() / known.sum()),
             float(2 * (truth * guess).sum() / (truth.sum() + guess.sum())),
-            float(average_precision_score(truth, chance)) if truth.any() else np.nan,
+            average_precision(truth, chance) if truth.any() else np.nan,
             float(verdicts.broken[:, hard].any(axis=1).mean()),
             1 - wrong.sum(axis=0) / known.sum(axis=0),
             verdicts,
         )
 
 
-def _needed(problem: Problem) -> list[str]:
-    targets = set(problem.targets.names)
-    return [name for name in problem.columns if name not in targets]
+def average_precision(truth: np.ndarray, chance: np.ndarray) -> float:
+    """As scikit-learn's, whose import would be a tenth of a small fit."""
+    ranked, positives = np.sort(chance), np.sort(chance[truth == 1])
+    right, chosen = (len(each) - np.searchsorted(each, positives) for each in (positives, ranked))
+    return float(np.mean(right / chosen))
 
 
 def verdicts_on(found: Predictions, problem: Problem, columns: Columns) -> Verdicts:
@@ -74,5 +63,5 @@ def verdicts_on(found: Predictions, problem: Problem, columns: Columns) -> Verdi
         else Cells(target.name, np.array(target.values, object)[found.choices(target, at)])
         for target, at in problem.targets
     }
-    inputs = {name: columns[name] for name in _needed(problem)}
+    inputs = {name: columns[name] for name in columns if name not in predicted}
     return Evaluator(inputs | predicted, len(found.valid)).verdicts(problem.rules)

@@ -8,9 +8,8 @@ from typing import Any, final
 import numpy as np
 
 from tollens.core.errors import InputError
-from tollens.core.table_cells import PLACEHOLDERS, Cells, key_of
+from tollens.core.table_cells import PLACEHOLDERS, Cells, category_of, key_of
 from tollens.core.table_columns import Columns
-from tollens.tables.features import category_of
 
 MAX_CLASSES = 2_000
 _MAX_WHOLE_NUMBERS = 30  # a target with more distinct ones is taken for a quantity
@@ -124,3 +123,14 @@ class Targets:
         """The labels of a table, shaped (rows, labels)."""
         blocks = [target.encode(columns[target.name]) for target in self.each]
         return np.ascontiguousarray(np.concatenate(blocks, dtype=np.float32).T)
+
+
+def agreement(targets: Targets, labels: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each target is predicted wrongly, and where it is known, both shaped (rows, targets)."""
+    known = ~np.isnan(y[:, targets.starts[:-1]])
+    return np.logical_or.reduceat(labels != y, targets.starts[:-1], axis=1) & known, known
+
+
+def exact_match(wrong: np.ndarray, known: np.ndarray) -> float:
+    """The share of labelled rows with every known target right."""
+    return 1 - float(wrong.any(axis=1).sum() / max(1, known.any(axis=1).sum()))
