@@ -1,4 +1,5 @@
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -55,7 +56,12 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ("a not in (1, 2) or a is not missing", "not a in (1, 2) or not a is missing"),
         ("a = “b c” or a = 'd'", 'a = "b c" or a = "d"'),
         ("android or notable or inner", "`android` or `notable` or `inner`"),
-        ("cafe\u0301", "café"),
+        ("cafe\u0301 or in\u0303igo", "café or iñigo"),
+        ("a –> b ⟶ c <—> d > −1 – e", "a -> b -> c <-> d > -1 - e"),
+        ("a\u00a0and\u200b b = ”c”", 'a and b = "c"'),
+        ("day > 2024-01-31", 'day > "2024-01-31"'),
+        ("a = 2024 - 01 - 31 + 1/2", "a = ((2024 - 1) - 31) + (1 / 2)"),
+        ("exists 2_y: p(_y)", "atleast 2 _y: p(_y)"),
     ],
 )
 def test_precedence_and_other_spellings(text, same):
@@ -82,6 +88,12 @@ def test_precedence_and_other_spellings(text, same):
         ("p(a and b)", "is a formula, where a value"),
         ("forall x, x: p(x)", "binds 'x' twice"),
         ("atleast 1.5 (a, b)", "whole number"),
+        ("day > 01/02/2024", "write the date 01/02/2024 as YYYY-MM-DD"),
+        ("day > 2024-1-2", "as YYYY-MM-DD"),
+        ("size > 1,5 -> b", "decimal point and no commas"),
+        ("Rules:\na", "line 1: .* starts with #"),
+        ("// mine\na", "line 1: .* starts with #"),
+        ("a -> b;", "needs no mark"),
         ("labels.rules", r"pass Path\('labels.rules'\)"),
         ("(" * 100_000 + "a" + ")" * 100_000, "nested more than 100"),
         ("not " * 5_000 + "a", "nested more than 100"),
@@ -152,9 +164,29 @@ def test_printed_rules_parse_back(formula, name, weight, soft):
 WORDS = 'a b ( ) ( ) , : [ ] = - + 1 0.5 not and or -> forall exists exactly in is where ` " # \n \t é \x00'
 
 
-@settings(max_examples=500)
+SOUND = [
+    "[ n , weight = 2 ] forall x , ( p , q ) in B where r ( x ) : exists 2 y : f ( - y ) [ y in C ]",
+    'exactly 1 ( a , not c ) <-> a in ( "x" , 2 ) \n\t or b is not missing and 1 < c <= 3',
+]
+NOISE = [*WORDS.split(" "), "_0", "_y", "1e5", "2024-01-01", "“", "’", "at", "least", "`at`", "\u0301", "\r"]
+
+
+def test_damaged_rules_parse_or_raise_our_error():
+    coins = Random(0)
+    for _ in range(4000):
+        words = coins.choice(SOUND).split(" ")
+        for at in coins.sample(range(len(words)), coins.randint(1, 2)):
+            words[at : at + coins.randrange(3)] = coins.choices(NOISE, k=coins.randrange(3))
+        check_any_text("".join(word + " " * (coins.random() < 0.9) for word in words))
+
+
+@settings(max_examples=300)
 @given(st.lists(st.sampled_from(WORDS.split(" ")), max_size=10).map(" ".join) | st.text(max_size=10))
 def test_any_text_parses_or_raises_our_error(text):
+    check_any_text(text)
+
+
+def check_any_text(text):
     try:
         rules = parse_rules(text)
     except InputError as error:

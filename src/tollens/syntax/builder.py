@@ -2,7 +2,7 @@
 
 import math
 import re
-import unicodedata
+from collections import Counter
 from dataclasses import replace
 from typing import Any, cast
 
@@ -13,7 +13,7 @@ from tollens.syntax import tree
 from tollens.syntax.printer import show
 from tollens.syntax.tree import Binder, Formula, Node, Term
 
-_COMPARATORS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
+_OPERATORS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "−": "-", "–": "-"}
 
 
 class Misuse(Exception):
@@ -60,7 +60,7 @@ def _whole(token: str) -> int:
 
 
 def _unquote(token: str) -> str:
-    return unicodedata.normalize("NFC", token[1:-1].replace(token[0] * 2, token[0]))
+    return token[1:-1].replace(token[0] * 2, token[0])
 
 
 def _spread(binders: list[Binder]) -> tuple[Binder, ...]:
@@ -73,7 +73,7 @@ def _spread(binders: list[Binder]) -> tuple[Binder, ...]:
     return tuple(reversed(spread))
 
 
-def _restrict(formula: Formula, binders: tuple[Binder, ...]) -> Formula:
+def _restrict(formula: Formula, binders: list[Binder]) -> Formula:
     """Apply LYRICS' trailing `[x in Subdomain]` to the quantifiers that bind `x`."""
     wanted = {binder.names: binder for binder in binders}
     found = set()
@@ -119,8 +119,8 @@ class Builder(Transformer):
     def rule(self, items: list) -> tuple[dict[str, Any], Formula]:
         options, node, *restrictions = items
         formula = _formula(node)
-        for binders in restrictions:
-            formula = _restrict(formula, binders)
+        if restrictions:
+            formula = _restrict(formula, [binder for binders in restrictions for binder in binders])
         return options or {}, formula
 
     def options(self, items: list) -> dict[str, Any]:
@@ -156,7 +156,7 @@ class Builder(Transformer):
         return tree.Not(_formulas(items))
 
     def comparator(self, items: list) -> str:
-        return _COMPARATORS.get(items[0], str(items[0]))
+        return _OPERATORS.get(items[0], str(items[0]))
 
     def comparison(self, items: list) -> Node:
         """`a < b < c` is `a < b and b < c`."""
@@ -183,7 +183,7 @@ class Builder(Transformer):
         (kind, k), *binders, guard, body = items
         names = [name for binder in binders for name in binder.names]
         if len(set(names)) < len(names):
-            raise Misuse(f"one quantifier binds {max(names, key=names.count)!r} twice")
+            raise Misuse(f"one quantifier binds {Counter(names).most_common(1)[0][0]!r} twice")
         parts = (tree.TRUE if guard is None else _formula(guard), _formula(body))
         return tree.Quantified(kind, k, _spread(binders), parts)
 
@@ -208,16 +208,21 @@ class Builder(Transformer):
         return Binder(tuple(name.name for name in names), domain and domain.name, names is bound)
 
     def arithmetic(self, items: list) -> Node:
-        return tree.Arithmetic(str(items[1]), _terms(items[::2]))
+        return tree.Arithmetic(_OPERATORS.get(items[1], str(items[1])), _terms(items[::2]))
 
     def number(self, items: list) -> Node:
         return tree.Value(_number(items[0]))
+
+    def date(self, items: list) -> Node:
+        if not re.fullmatch(r"\d{4}-\d\d-\d\d", items[0]):
+            raise Misuse(f"write the date {items[0]} as YYYY-MM-DD; if it is arithmetic, put spaces in it")
+        return tree.Value(str(items[0]))
 
     def truth(self, items: list) -> Node:
         return tree.Value(items[0].lower() == "true")
 
     def minus(self, items: list) -> Node:
-        term = _term(items[0])
+        term = _term(items[1])
         if isinstance(term, tree.Value) and not isinstance(term.value, str | bool):
             return tree.Value(-term.value)
         return tree.Arithmetic("-", (tree.Value(0), term))
@@ -235,7 +240,7 @@ class Builder(Transformer):
 
     def name(self, items: list) -> Node:
         word = items[0].value
-        return tree.Name(_unquote(word) if word[0] == "`" else unicodedata.normalize("NFC", word))
+        return tree.Name(_unquote(word) if word[0] == "`" else word)
 
     def text(self, items: list) -> Node:
         return tree.Value(_unquote(items[0]))

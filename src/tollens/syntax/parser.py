@@ -2,10 +2,13 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import accumulate
+from pathlib import Path
 from typing import Any, cast
 
 from lark import Lark, UnexpectedCharacters, UnexpectedInput
@@ -17,9 +20,10 @@ from tollens.syntax.recipes import Recipe, recipe_of, skeleton_of
 from tollens.syntax.tree import Formula, Node, Rule, parts_of
 
 MAX_NESTING = 100
+MAX_LENGTH = 20_000_000
 _TOO_DEEP = f"the rule is nested more than {MAX_NESTING} levels deep, which is the limit"
 
-_QUOTED = r"""`[^`\n]*`|"[^"\n]*"|'[^'\n]*'|[“„][^”“\n]*[”“]|‘[^’\n]*’"""
+_QUOTED = r"""`[^`\n]*`|"[^"\n]*"|'[^'\n]*'|[“„”][^”“„\n]*[”“]|‘[^‘’\n]*’"""
 _QUOTED_OR_COMMENT = re.compile(rf"({_QUOTED})|#.*")
 _OPTIONS = re.compile(rf"\s*\[(?:{_QUOTED}|[^]])*+\]")
 
@@ -31,11 +35,35 @@ def _parser() -> Lark:
 
 
 def parse_rules(rules: str | os.PathLike[str]) -> list[Rule]:
-    """The rules of a text, or of the file that a `Path` names: one a line, continued on indented lines."""
-    source = None if isinstance(rules, str) else os.fspath(rules)
-    text = rules if isinstance(rules, str) else read_text(rules)
-    if source is not None and not text.strip():
+    """The rules of a text, or of the file that a `Path` names: one a line, continued on indented lines.
+
+    Raises:
+        InputError: a rule is malformed. The message gives its line and points at the place.
+    """
+    if isinstance(rules, str):
+        return _parse_all(rules, None)
+    with suppress(OSError):  # read_text names the cause
+        check_length(Path(rules).stat().st_size, os.fspath(rules))
+    return parse_file_text(read_text(rules), os.fspath(rules))
+
+
+def parse_file_text(text: str, source: str) -> list[Rule]:
+    """The rules of a file that has been read. An empty one is more likely an accident than a wish."""
+    if not text.strip():
         raise InputError("the file is empty; if no rules are meant, write a # comment in it", source=source)
+    return _parse_all(text, source)
+
+
+def check_length(length: int, source: str | None) -> None:
+    """Refuse rule text that is too long, before it is read."""
+    if length > MAX_LENGTH:
+        raise InputError(
+            f"there is over {MAX_LENGTH // 10**6} MB of rule text, which is the limit", source=source
+        )
+
+
+def _parse_all(text: str, source: str | None) -> list[Rule]:
+    check_length(len(text), source)
     parsed = [_parse(chunk, source, line) for line, chunk in _split(text)]
     lines: dict[str, int | None] = {}
     for rule in parsed:
@@ -48,6 +76,7 @@ def parse_rules(rules: str | os.PathLike[str]) -> list[Rule]:
 
 def parse_rule(text: str) -> Rule:
     """One rule, with its options. It may run over several lines."""
+    check_length(len(text), None)
     return _parse(text, None, None)
 
 
@@ -74,6 +103,7 @@ def _split(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _parse(text: str, source: str | None, line: int | None) -> Rule:
+    text = unicodedata.normalize("NFC", text)
     bare = _QUOTED_OR_COMMENT.sub(r"\1", text) if "#" in text else text
     head = match.group() if (match := _OPTIONS.match(bare)) else ""
     body = bare[len(head) :]
@@ -143,16 +173,28 @@ def _located(error: UnexpectedInput, text: str, source: str | None, first: int |
     found = error.char if isinstance(error, UnexpectedCharacters) else str(token)
     cause = "the rule ends too early" if ended else f"unexpected {found[:40]!r}"
     line = text.split("\n")[row - 1]
-    hint = _hint(error, found, text, starts_line=row > 1 and not line[: column - 1].strip())
+    starts_line = row > 1 and not line[: column - 1].strip()
+    hint = _typing_hint(text, line, column - 1) or _hint(error, found, starts_line=starts_line)
     shown, place = _clip(line.replace("\t", " "), column - 1)
     message = f"{cause}{hint}\n    {shown}\n    {' ' * place}^"
     return InputError(message, source=source, line=(first or 1) + row - 1)
 
 
-def _hint(error: UnexpectedInput, found: str, text: str, *, starts_line: bool) -> str:
+def _typing_hint(text: str, line: str, column: int) -> str:
+    """Advice on what people bring from other languages and programs."""
     if re.fullmatch(r"\s*[\w./\\:~-]+\.\w+\s*", text):
-        return f"; to read a file, pass Path({text.strip()!r})"
-    if len(found) == 1 and found in "\"'`“„‘":
+        return f"; to read a file, pass Path({text.strip()[:200]!r})"
+    if column and re.match(r"\d,\d", line[column - 1 :]):
+        return "; a number has a decimal point and no commas"
+    if re.match(r"\s*(//|/\*|%|--|==|;)", line) or re.fullmatch(r"\s*\w+:\s*", line):
+        return "; a title or a comment starts with #"
+    if line[column:].strip() in (";", ".", ","):
+        return "; a rule ends with its line, and needs no mark"
+    return ""
+
+
+def _hint(error: UnexpectedInput, found: str, *, starts_line: bool) -> str:
+    if len(found) == 1 and found in "\"'`“„”‘":
         return "; this quote is never closed"
     accepted = set(getattr(error, "accepts", None) or ())
     if "NAME" in accepted:
@@ -165,5 +207,6 @@ def _hint(error: UnexpectedInput, found: str, text: str, *, starts_line: bool) -
     if "NUMBER" in accepted:
         return "; expected a number"
     if "_AND" in accepted and found != ")":
-        return "; expected a connective, such as 'and' or '->' (a name with spaces goes in `backticks`)"
+        advice = "a name with spaces goes in `backticks`, and a title after #"
+        return f"; expected a connective, such as 'and' or '->' ({advice})"
     return ""

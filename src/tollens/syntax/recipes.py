@@ -11,8 +11,9 @@ from typing import Any
 
 from tollens.syntax.printer import KEYWORD
 
-_WORD = re.compile(r"""("[^"\n]*"|'[^'\n]*'|`[^`\n]+`|(?<![\w.])[A-Za-z_]\w*)""")
-_KEPT = re.compile(rf"""{KEYWORD.pattern}|at|least|most|is|missing|["'].*""", re.I)
+_NUMBER = r"(?:\d+\.\d*|\.?\d+)(?:[eE][+-]?\d+)?"
+_WORD = re.compile(rf"""("[^"\n]*"|'[^'\n]*'|`[^`\n]+`|{_NUMBER}|[A-Za-z_]\w*)""")
+_KEPT = re.compile(rf"""{KEYWORD.pattern}|at|least|most|is|missing|["'.\d].*""", re.I)
 
 Recipe = Callable[[list[str]], Any]
 

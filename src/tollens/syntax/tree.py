@@ -176,7 +176,8 @@ class Rule:
 
     def error(self, cause: str) -> InputError:
         """An error that names this rule and its place."""
-        return InputError(f"rule {self.label!r}: {cause}", source=self.source, line=self.line)
+        label = self.label if len(self.label) <= 200 else f"{self.label[:200]}..."
+        return InputError(f"rule {label!r}: {cause}", source=self.source, line=self.line)
 
 
 def parts_of(node: Node) -> tuple[Node, ...]:
