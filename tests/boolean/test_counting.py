@@ -18,6 +18,7 @@ from tollens.boolean import (
     compiler,
     components,
     count,
+    planning,
     random_cnf,
     random_graph,
     satisfies,
@@ -112,7 +113,7 @@ def test_simplifying_keeps_the_count(formula):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_plan_keeps_the_count(seed):
     formula = random_circuit(14, 150, seed, [None, range(1, 15), range(1, 9), range(10, 120)][seed % 4])
-    plan = run(compiled._plan(formula, Limits()))
+    plan = run(planning._plan(formula, Limits()))
     assert len(plan.formula.used) < len(formula.used)
     assert total(plan.formula, plan.decided, plan.depths) == total(formula)
 
@@ -126,7 +127,8 @@ def test_a_symmetric_formula_keeps_the_variables_that_its_symmetry_moves(monkeyp
         delay = 0 if options else 10**12
         return after(delay, after(delay, real(*arguments, **options)))
 
-    monkeypatch.setattr(compiled, "compiling", only_along_a_tree)
+    for module in (compiled, planning):
+        monkeypatch.setattr(module, "compiling", only_along_a_tree)
     numbered = run(compiled.numbering(formula, Limits()))
     assert numbered.symmetry
     assert numbered.total == total(formula)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.boolean.oracles import assignments, formulas
-from tollens.boolean import Cnf, count, dimacs, sample, satisfies
+from tollens.boolean import Cnf, count, sample, satisfies, streams
 from tollens.core.errors import InputError
 
 CLEAN = b"c two clauses\np cnf 3 2\n1 -2 0\n2 3 0\n"
@@ -39,6 +39,7 @@ def read(tmp_path_factory):
         CLEAN.replace(b"\n", b"\r"),
         CLEAN.replace(b"\n", b" \n\n  "),
         CLEAN.replace(b" ", b"\t"),
+        CLEAN.replace(b" ", "\u00a0".encode()).replace(b"-", "\u2212".encode()),
         CLEAN + b"%\n0\n",
         CLEAN + b"0\n",
         CLEAN + b"\x1a",
@@ -58,6 +59,7 @@ def test_files_as_people_save_them_give_the_clean_formula(read, data):
         (b"", "no 'p cnf"),
         (b"hello world\n", "line 1: this is not DIMACS"),
         (b"1 2 0\n", "no 'p cnf"),
+        (b"% a title\n" + CLEAN, "line 1: this is not DIMACS: '%'"),
         (b"p cnf 2\n", "line 1: the header must be"),
         (b"p cnf 2000000000 1\n1 0\n", "line 1: .* the limit is 10,000,000"),
         (CLEAN + b"p cnf 4 2\n", "line 5: this header disagrees"),
@@ -65,6 +67,7 @@ def test_files_as_people_save_them_give_the_clean_formula(read, data):
         (CLEAN[:-6], "declares 2 clauses, but the file has 1; is the file cut short"),
         (CLEAN[:-4], "no closing 0"),
         (gzip.compress(CLEAN, mtime=0)[:-9], "cannot read it"),
+        (gzip.compress(CLEAN + b"%\n0\n", mtime=0)[:-8] + bytes(8), "cannot read it"),
         (lzma.compress(CLEAN)[:20] + b"x" * 40, "cannot read it"),
         (CLEAN.decode().encode("utf-16"), "UTF-16"),
         (b"p cnf 2 1\r\n\r\n1 3 0\r\n", "line 3: a clause names variable 3, but the header declares 2"),
@@ -89,10 +92,22 @@ def test_a_bad_file_is_refused_with_its_cause(read, data, message):
     assert "f.cnf" in str(raised.value)
 
 
-def test_a_file_past_the_size_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(dimacs, "MAX_BYTES", 1 << 24)
-    with pytest.raises(InputError, match="limit"):
-        read(gzip.compress(b" " * (1 << 25), 1))
+@pytest.mark.parametrize("block", [3, 7, 20])
+def test_the_size_of_blocks_changes_nothing(read, monkeypatch, block):
+    data = b"c ind 1 3 0\np cnf 4 4\r\n1 -2\n3 0 2\nc inside\n0\nx1 4 0\n4 0 c end\n%\n0\n"
+    whole = read(data)
+    monkeypatch.setattr(streams, "_BLOCK", block)
+    assert (read(data).clauses, read(data).projection.tolist()) == (whole.clauses, [1, 3])
+    for old, new, line in [(b"ind 1", b"ind 9", 1), (b"\n4 0", b"\n5 0", 8), (b"3 0 2", b"3 0 2.", 4)]:
+        with pytest.raises(InputError, match=f"line {line}:"):
+            read(data.replace(old, new))
+
+
+def test_numbers_of_every_length_are_written(tmp_path):
+    clauses = [[10**k, 1 - 10**k] for k in range(1, 8)] * 2000 + [[], [-1]]
+    Cnf(clauses, weights={1: "1e-500"}).write(tmp_path / "f.cnf")
+    assert Cnf.read(tmp_path / "f.cnf").weights[1] == Fraction(1, 10**500)
+    assert (tmp_path / "f.cnf").read_text().splitlines()[3:] == [" ".join(map(str, [*c, 0])) for c in clauses]
 
 
 @pytest.mark.parametrize(
@@ -167,6 +182,14 @@ def test_fuzzed_files_give_a_sound_formula_or_an_input_error(read, edits):
 def test_bad_clauses_are_refused(clauses):
     with pytest.raises(InputError):
         Cnf(clauses)
+
+
+@pytest.mark.parametrize(
+    "options", [{"variables": 2.5}, {"projection": [1.5]}, {"projection": ["a"]}, {"weights": {1.5: 1}}]
+)
+def test_variables_are_whole_numbers(options):
+    with pytest.raises(InputError):
+        Cnf([[1, 2]], **options)
 
 
 def test_only_malformed_and_maxsat_files_are_refused(data):

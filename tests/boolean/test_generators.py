@@ -106,6 +106,12 @@ def test_the_colouring_encoding_is_satlibs(data):
     assert len(read_graph(data / "cnf/graphs/huck.col").edges) == 301
 
 
+def test_a_graph_saved_on_windows_reads_the_same(tmp_path):
+    text = "c caf\u00e9\x85 two\r\nP EDGE 3 4\r\n\r\ne\u00a01\t2\r\ne 2 1 \r\nE 3 2\r\ne 2 3"
+    (tmp_path / "g.col").write_bytes(text.encode("utf-8-sig"))
+    assert read_graph(tmp_path / "g.col").edges.tolist() == [[0, 1], [1, 2]]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -113,6 +119,7 @@ def test_the_colouring_encoding_is_satlibs(data):
         ("e 1 2", "before"),
         ("p edge 3 3\ne 1 2", "declares 3"),
         ("hi", "line 1"),
+        ("p edge 2 1\np edge 3 1", "line 2: this header disagrees"),
     ],
 )
 def test_a_bad_graph_is_refused(tmp_path, text, message):
@@ -130,6 +137,8 @@ def test_a_bad_graph_is_refused(tmp_path, text, message):
         lambda: random_cnf(9, k=4),
         lambda: random_cnf(10**6, 10**9),
         lambda: flat_graph(6, 13),
+        lambda: Graph(3, [[0, 3]]),
+        lambda: Graph(3, [[0.5, 1]]),
         lambda: morphed_graph(100, 2),
         lambda: random_clique_cnf(5),
     ],

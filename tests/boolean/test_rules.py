@@ -66,6 +66,18 @@ def test_a_wide_implication_is_not_multiplied_out():
     assert count(formula) == 2**51 - 1
 
 
+def test_nested_implications_do_not_double_at_each_level():
+    formula = Cnf.from_rules("".join(f"a{i} or b{i} -> " for i in range(60)) + "c and d")
+    assert len(formula) < 1000
+    assert count(formula) == 4**61 - 3**61
+
+
+def test_rules_may_be_a_list_of_texts_but_not_of_clauses():
+    assert count(Cnf.from_rules(["a -> b", "b -> c"])) == 4
+    with pytest.raises(InputError, match="for clauses use Cnf"):
+        Cnf.from_rules([[1, 2]])
+
+
 def test_auxiliaries_and_soft_rules_never_show(tmp_path):
     formula = Cnf.from_rules("exactly 2 (cat, dog, `a bird`)\n[soft] cat")
     found = sample(formula)

@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from tollens.boolean import (
     sampling,
     satisfies,
     unigen,
+    weighted,
 )
 from tollens.boolean.extension import Extender
 from tollens.boolean.limits import Limits
@@ -164,19 +166,42 @@ def test_the_sieve_evaluates_a_circuit():
     assert np.array_equal(run(run(sieve_for(formula, formula.shown)).survivors(values)), extended)
 
 
-@pytest.mark.parametrize("replace", [True, False])
-def test_weighted_samples_follow_the_weights(replace):
-    formula = Cnf([[1, 2], [-1, -3]], 4, weights={1: 0.8, 2: 3, -2: 1, 4: 0})
-    population = models(formula)[~models(formula)[:, 3]]
-    shares = np.where(population[:, 0], 0.8, 0.2) * np.where(population[:, 1], 3, 1)
-    if replace:
-        rows = sample(formula, 5000, seed=0, weighted=True, replace=True).rows
-    else:
-        draws = np.array([sample(formula, 99, seed=seed, weighted=True).rows for seed in range(400)])
-        assert draws.shape[1] == len(population)
-        rows = draws[:, 0]
+WEIGHTED = Cnf([[1, 2], [-1, -3], [-2, 3, 5]], 6, weights={1: 0.8, 2: 3, -2: 1, 4: 0, 6: 0.3})
+
+
+def weighted_population():
+    population = models(WEIGHTED)[~models(WEIGHTED)[:, 3]]
+    shares = np.where(population[:, [0, 1, 5]], [0.8, 3, 0.3], [0.2, 1, 0.7]).prod(axis=1)
+    return population, shares / shares.sum()
+
+
+def follows(rows, population, shares):
     seen = [(rows == model).all(axis=1).sum() for model in population]
-    assert stats.chisquare(seen, len(rows) * shares / shares.sum()).pvalue > LEVEL
+    return stats.chisquare(seen, len(rows) * shares).pvalue > LEVEL
+
+
+def test_weighted_samples_follow_the_weights():
+    assert follows(sample(WEIGHTED, 5000, seed=0, weighted=True, replace=True).rows, *weighted_population())
+
+
+@pytest.mark.parametrize(("cells", "rounds"), [(1 << 24, 0), (0, 50), (0, 0)], ids=["list", "draws", "gaps"])
+def test_distinct_weighted_samples_are_drawn_from_what_is_left(cells, rounds, monkeypatch):
+    monkeypatch.setattr(weighted, "_LISTED_CELLS", cells)
+    monkeypatch.setattr(weighted, "_PILOT_ROUNDS", rounds)
+    population, p = weighted_population()
+    draws = np.array([sample(WEIGHTED, 3, seed=seed, weighted=True).rows for seed in range(1200)])
+    places = np.zeros((3, len(p)))
+    for a, b, c in permutations(range(len(p)), 3):
+        places[range(3), [a, b, c]] += p[a] * p[b] / (1 - p[a]) * p[c] / (1 - p[a] - p[b])
+    assert all(follows(draws[:, place], population, places[place]) for place in range(3))
+    assert len(as_set(sample(WEIGHTED, 99, weighted=True).rows)) == len(population)
+
+
+def test_distinct_samples_do_not_wait_for_models_of_tiny_weight():
+    formula = Cnf([[1, 2]], 100, weights=dict.fromkeys(range(1, 101), "1e-30"))
+    rows = sample(formula, 300, seed=0, weighted=True, timeout=60).rows
+    assert len(as_set(rows)) == 300
+    assert rows.sum(axis=1).tolist() == [1] * 2 + [2] * 197 + [3] * 101
 
 
 def test_the_clock_does_not_change_the_rows(monkeypatch):
@@ -252,7 +277,7 @@ def test_non_models_are_distinct_and_all_of_them_if_there_are_few(formula, n):
 def test_rare_non_models_are_uniform_where_clauses_overlap(n):
     formula = Cnf([range(1, 9), range(2, 10), [*range(1, 8), -10, 11]], 15)
     every = assignments(15)
-    rows = np.concatenate([non_models(formula, n, seed=seed) for seed in range(3000 // n)])
+    rows = np.concatenate([non_models(formula, np.int64(n), seed=seed) for seed in range(3000 // n)])
     population = every[~holds(formula.clauses, every)]
     assert min(chi_squared(rows, population), frequencies(rows, population)) > LEVEL
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from fractions import Fraction
 from itertools import chain, pairwise
+from operator import index
 from typing import Any, final
 
 import numpy as np
@@ -13,6 +14,7 @@ from tollens.core.errors import InputError
 from tollens.core.files import StrPath
 
 MAX_VARIABLES = 10_000_000
+MAX_CLAUSES = 100_000_000
 MAX_LITERALS = 200_000_000
 
 Rows = NDArray[np.bool_]
@@ -28,13 +30,22 @@ class Cnf:
     """Clauses over the variables 1 to `variables`; `-3` is "variable 3 is false". Treat it as immutable.
 
     Rules and XOR lines need `auxiliaries`, numbered after the variables. Each is a function of earlier
-    variables, so models correspond one to one, and no count or row shows them. The first `definitions`
-    clauses define them in order, each clause starting with the auxiliary that it defines.
+    variables, so models correspond one to one, and no count or row shows them.
+
+    Args:
+        clauses: lists of literals, without DIMACS' closing 0, or an array with a row for each clause.
+        variables: how many there are; by default, the number of names or the largest variable in a clause.
+        projection: the variables that counts and samples range over; by default, all.
+        weights: the weights of literals. The opposite of a literal with the weight `w` gets `1 - w` unless it
+            has its own, or 1 if `w` is not a probability.
+        names: a name for each variable, in place of x1, x2 and so on.
 
     Attributes:
-        literals, starts: clause `i` is `literals[starts[i]:starts[i + 1]]`.
-        projection: the sorted variables that counts and samples range over, or None for all.
-        weights: a weight for both literals of each weighted variable.
+        literals: the literals of all clauses, in one array.
+        starts: clause `i` is `literals[starts[i]:starts[i + 1]]`.
+        auxiliaries: their number.
+        definitions: so many clauses come first and define the auxiliaries in order, each clause starting
+            with the auxiliary that it defines.
         origins: for a formula made from rules, the rule behind each clause after the definitions.
         source: the file that it came from, for messages.
     """
@@ -52,8 +63,7 @@ class Cnf:
         largest = max(int(literals.max(initial=0)), -int(literals.min(initial=0)))
         if variables is None:
             variables = largest if names is None else len(names)
-        if not 0 <= variables <= MAX_VARIABLES:
-            raise InputError(f"a formula has 0 to {MAX_VARIABLES:,} variables, not {variables:,}")
+        check_variables(variables)
         if largest > variables:
             raise InputError(f"a clause names variable {largest} of {variables}")
         if not literals.all():
@@ -82,7 +92,7 @@ class Cnf:
 
     @staticmethod
     def from_rules(rules: Any, names: Sequence[str] | None = None) -> "Cnf":
-        """The conjunction of propositional rules: text, a `Path`, or a list of formula trees.
+        """The conjunction of propositional rules: text, a `Path`, or a list of rules as text or trees.
 
         Variables are numbered as in `names`, or else in order of appearance. `soft` rules are left out.
         """
@@ -91,10 +101,15 @@ class Cnf:
         return from_rules(rules, names)
 
     def write(self, path: StrPath, comments: Iterable[str] = ()) -> None:
-        """Write DIMACS, atomically, compressed if the name ends in `.gz`, `.xz` or `.bz2`."""
-        from tollens.boolean.dimacs import write
+        """Write DIMACS, atomically, compressed if the name ends in `.gz`, `.xz` or `.bz2`.
 
-        write(self, path, comments)
+        `comments` go at the top. Names are not written, and auxiliaries become variables outside the
+        projection, which keeps the count.
+        """
+        from tollens.boolean.output import dimacs_blocks
+        from tollens.boolean.streams import write_blocks
+
+        write_blocks(path, dimacs_blocks(self, [comments] if isinstance(comments, str) else comments))
 
     @property
     def width(self) -> int:
@@ -167,6 +182,20 @@ class Cnf:
         return f"<Cnf: {self.variables} variables, {len(self)} clauses{projected}>"
 
 
+def check_variables(variables: int) -> None:
+    """Refuse a number of variables that is no whole number, or is past the limit."""
+    if not isinstance(variables, int | np.integer) or not 0 <= variables <= MAX_VARIABLES:
+        raise InputError(f"a formula has 0 to {MAX_VARIABLES:,} variables, not {variables!r}")
+
+
+def check_formula(formula: object) -> None:
+    """Refuse what newcomers pass in a formula's place: a path, rule text or a list of clauses."""
+    if not isinstance(formula, Cnf):
+        raise InputError(
+            f"expected a Cnf, not {type(formula).__name__}; see Cnf, Cnf.read and Cnf.from_rules"
+        )
+
+
 def flatten(clauses: Clauses) -> tuple[Ints, Ints]:
     """All literals in one array, and where each clause starts."""
     try:
@@ -182,7 +211,7 @@ def flatten(clauses: Clauses) -> tuple[Ints, Ints]:
             "clauses are lists of integers, such as [[1, -2], [2, 3]]; "
             "for a file use Cnf.read, and for rule text Cnf.from_rules"
         ) from None
-    return literals.astype(np.int64), starts_of(lengths)
+    return literals.astype(np.int64, copy=False), starts_of(lengths)
 
 
 def starts_of(lengths: Ints) -> Ints:
@@ -193,7 +222,10 @@ def starts_of(lengths: Ints) -> Ints:
 
 
 def _checked_projection(projection: Iterable[int], variables: int) -> Ints:
-    chosen = sorted(set(projection))
+    try:
+        chosen = sorted(set(map(index, projection)))
+    except TypeError:
+        raise InputError("a projection lists variables by number, such as [1, 2, 5]") from None
     for variable in chosen[:1] + chosen[-1:]:
         if not 1 <= variable <= variables:
             raise InputError(f"the projection names variable {variable} of {variables}")
@@ -203,8 +235,8 @@ def _checked_projection(projection: Iterable[int], variables: int) -> Ints:
 def _completed_weights(weights: Mapping[int, Fraction | float | str], variables: int) -> dict[int, Fraction]:
     """A literal with no weight gets 1 minus its opposite's if that is a probability, and otherwise 1."""
     try:
-        given = {int(literal): Fraction(str(weight)) for literal, weight in weights.items()}
-    except (ValueError, ZeroDivisionError):
+        given = {index(literal): Fraction(str(weight)) for literal, weight in weights.items()}
+    except (TypeError, ValueError, ZeroDivisionError):
         raise InputError("weights are finite numbers, keyed by literal") from None
     for literal in given:
         if not 1 <= abs(literal) <= variables:

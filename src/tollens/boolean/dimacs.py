@@ -1,139 +1,142 @@
 """DIMACS as it exists in the wild. A kernel reads the clauses, and Python the few other lines."""
 
-import codecs
 import re
-import sys
-import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from array import array
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from importlib import import_module
-from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import NamedTuple
 
 import numpy as np
 
-from tollens.boolean.cnf import MAX_LITERALS, MAX_VARIABLES, Cnf, Ints
+from tollens.boolean.cnf import MAX_CLAUSES, MAX_LITERALS, MAX_VARIABLES, Cnf, Ints
 from tollens.boolean.gates import Gates, without_constants
-from tollens.boolean.scanner import scan
+from tollens.boolean.scanner import Body, scan
+from tollens.boolean.streams import read_blocks, source_of
 from tollens.core.errors import InputError
-from tollens.core.files import StrPath, atomic_path
+from tollens.core.files import StrPath
 
-MAX_BYTES = 1 << 30
-
-_MAGIC = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "lzma", b"BZh": "bz2"}
-_SUFFIXES = {".gz": "gzip", ".xz": "lzma", ".bz2": "bz2"}
-_NUMBER = re.compile(r"[-+]?(\d{1,400}/0*[1-9]\d{0,400}|(\d{1,400}\.?\d{0,400}|\.\d{1,400})(e[-+]?\d{1,3})?)")
+_NUMBER = r"[-+]?(\d{1,2000}/0{0,9}[1-9]\d{0,2000}|(\d{1,400}(\.\d{0,400})?|\.\d{1,400})(e[-+]?\d{1,3})?)"
 _MAXSAT = "this is a MaxSAT (WCNF) file, whose clauses have costs; it has no model count"
+# What a web page, a paper or a word processor makes of a space and a minus sign.
+_TYPESET = {"\u00a0": b" ", "\u202f": b" ", "\u2212": b"-", "\u2013": b"-"}
 
 
 def read(path: StrPath, all_variables: bool) -> Cnf:
     """The formula in a DIMACS file, or in rule text: a `.rules` file, or `-` without a DIMACS header."""
-    piped = str(path) == "-"
-    source = "standard input" if piped else str(path)
-    data = read_bytes(path)
-    suffixes = [suffix.lower() for suffix in Path(path).suffixes]
-    headless = piped and not re.search(rb"(?im)^\s*(p\s+w?cnf|(h\s+)?-?\d)", data)
-    if (".rules" in suffixes[-2:] or headless) and data.strip():  # an empty file is refused, as DIMACS
-        return _read_rules(data, source)
-    return _Reader(data, source, all_variables).formula()
+    source, rest = source_of(path), read_blocks(path)
+    first = next(rest, b"")
+    blocks = chain([first], rest)
+    is_named = ".rules" in map(str.lower, Path(path).suffixes[-2:])
+    if is_named or (str(path) == "-" and first.strip() and not _looks_like_dimacs(first)):
+        from tollens.boolean.rules import read_rules
+
+        return read_rules(blocks, source)
+    return _Reader(source, all_variables).formula(blocks)
 
 
-def _read_rules(data: bytes, source: str) -> Cnf:
-    try:
-        return Cnf.from_rules(data.decode()).replace(source=source)
-    except UnicodeDecodeError:
-        raise InputError("this is not UTF-8 text; save it as UTF-8", source=source) from None
-    except InputError as error:
-        raise InputError(
-            str(error).removeprefix(f"line {error.line}: "), source=source, line=error.line
-        ) from None
+def _looks_like_dimacs(block: bytes) -> bool:
+    return bool(
+        re.search(rb"(?i)[\r\n][ \t]*(p[ \t]+\w+[ \t]+\d|p[ \t]+w?cnf|(h[ \t]+)?-?\d)", b"\n" + _plain(block))
+    )
 
 
-def read_bytes(path: StrPath) -> bytes:
-    """A file's contents, decompressed, without a byte-order mark."""
-    from lzma import LZMAError
-
-    try:
-        with sys.stdin.buffer if str(path) == "-" else Path(path).open("rb") as file:
-            data = _read_to_limit(file)
-        for magic, module in _MAGIC.items():
-            if data.startswith(magic):
-                data = _read_to_limit(import_module(module).open(BytesIO(data)))
-    except (OSError, EOFError, zlib.error, LZMAError) as error:
-        raise InputError(
-            f"cannot read it: {getattr(error, 'strerror', None) or error}", source=path
-        ) from None
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InputError("this is UTF-16 text; save it as UTF-8", source=path)
-    return data.removeprefix(codecs.BOM_UTF8)
+def _plain(block: bytes) -> bytes:
+    if not block.isascii():
+        for typeset, plain in _TYPESET.items():
+            block = block.replace(typeset.encode(), plain)
+    return block
 
 
-def _read_to_limit(file: BinaryIO) -> bytes:
-    blocks: list[bytes] = []
-    while block := file.read(1 << 24):
-        blocks.append(block)
-        if len(blocks) << 24 > MAX_BYTES:
-            raise OSError(f"it holds over {MAX_BYTES >> 30} GiB of text, which is the limit")
-    return b"".join(blocks)
+class _Place(NamedTuple):
+    """An offset in a block. Lines within it are counted only for a message."""
 
-
-@dataclass
-class _Reader:
-    """What the lines other than clauses have said so far."""
-
-    data: bytes
-    source: str
-    all_variables: bool
-    header: tuple[int, int] | None = None
-    projection: list[int] | None = None
-    weights: dict[int, Fraction] = field(default_factory=dict)
-    xors: list[list[int]] = field(default_factory=list)
-    largest: tuple[int, int, str] = (0, 0, "")  # the largest variable named, where, and by what
+    lines_before: int = 0
+    block: bytes = b""
     offset: int = 0
 
-    def formula(self) -> Cnf:
-        body = scan(self.data)
-        for self.offset, end in body.other_lines:
-            self._read_line(self.data[self.offset : end].decode(errors="replace"))
-        if body.bad_offset >= 0:
-            self.offset = body.bad_offset
-            word = self.data[self.offset : self.offset + 30].split()[0].decode(errors="replace")
-            raise self._unexpected(word)
+    @property
+    def line(self) -> int:
+        return self.lines_before + len((self.block[: self.offset] + b".").splitlines())
+
+
+class _Reader:
+    """What a file has said so far."""
+
+    def __init__(self, source: str, all_variables: bool) -> None:
+        self.source, self.all_variables = source, all_variables
+        self.header: tuple[int, int] | None = None
+        self.literals, self.starts = array("i"), array("q", [0])
+        self.projection: set[int] | None = None
+        self.weights: dict[int, Fraction] = {}
+        self.xors: list[list[int]] = []
+        self.place = _Place()
+        self.largest = (0, self.place, "")  # the largest variable named, where, and by what
+
+    def formula(self, blocks: Iterator[bytes]) -> Cnf:
+        self._read_blocks(map(_plain, blocks))
+        for _ in blocks:  # what follows a trailer is ignored, but a checksum comes at the very end
+            pass
         if self.header is None:
-            raise InputError(
-                "this is not DIMACS: it has no 'p cnf VARIABLES CLAUSES' line", source=self.source
-            )
-        variables, promised = self.header
-        largest, self.offset, what = max(self.largest, (body.largest, body.largest_offset, "a clause"))
+            raise self._refusal("this is not DIMACS: it has no 'p cnf VARIABLES CLAUSES' line")
+        (variables, promised), (largest, self.place, what) = self.header, self.largest
         if largest > variables:
             raise self._error(f"{what} names variable {largest}, but the header declares {variables}")
-        if len(body.literals) > MAX_LITERALS:
-            raise InputError(f"it has over {MAX_LITERALS:,} literals, which is the limit", source=self.source)
         formula = Cnf((), variables, projection=self.projection, weights=self.weights).replace(
-            literals=body.literals,
-            starts=self._checked(body.starts, len(body.literals), promised),
-            source=self.source,
+            literals=np.asarray(self.literals), starts=self._checked_starts(promised), source=self.source
         )
         if not self.xors:
             return formula
         gates = Gates(variables)
         return gates.attach(formula, without_constants(chain.from_iterable(map(gates.odd, self.xors))))
 
-    def _checked(self, starts: Ints, literals: int, promised: int) -> Ints:
+    def _read_blocks(self, blocks: Iterable[bytes]) -> None:
+        lines = 0
+        for block in blocks:
+            self._check_growth()
+            body = scan(block)
+            for start, end in body.other_lines:
+                self.place = _Place(lines, block, start)
+                self._read_line(block[start:end].decode(errors="replace"))
+            self.place = _Place(lines, block, body.largest_offset)
+            self._add_clauses(body)
+            if word := block[body.stop : body.stop + 30].decode(errors="replace"):
+                self.place = _Place(lines, block, body.stop)
+                if word[0] == "%" and self.header:
+                    return
+                raise self._unexpected(re.split(r"[ \t\r\n]", word)[0])
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+    def _add_clauses(self, body: Body) -> None:
+        self._note_variable(body.largest, "a clause")
+        if len(self.literals) + len(body.literals) > MAX_LITERALS:
+            raise self._refusal(f"it has over {MAX_LITERALS:,} literals, which is the limit")
+        self.starts.frombytes((body.ends.astype(np.int64) + len(self.literals)).tobytes())
+        self.literals.frombytes(body.literals.tobytes())
+
+    @property
+    def _found(self) -> int:
+        return len(self.starts) - 1 + len(self.xors)
+
+    def _check_growth(self) -> None:
+        """Stop early, so that a file takes no more memory than its header asks for."""
+        if self.header is None and self._found:
+            raise self._refusal("this is not DIMACS: it has no 'p cnf VARIABLES CLAUSES' line at its start")
+        if self.header and self._found > self.header[1] + 1:
+            raise self._refusal(f"the header declares {self.header[1]:,} clauses, but the file has more")
+
+    def _checked_starts(self, promised: int) -> Ints:
         """The clauses' bounds, if their number is the header's. A file cut short must not pass."""
-        found = len(starts) - 1 + len(self.xors)
-        if starts[-1] < literals:
+        starts, found = np.frombuffer(self.starts, np.int64), self._found
+        if starts[-1] < len(self.literals):
             cause = f"the last clause has no closing 0, after {found:,} of the header's {promised:,} clauses"
-            raise InputError(f"{cause}; is the file cut short?", source=self.source)
+            raise self._refusal(f"{cause}; is the file cut short?")
         if found == promised + 1 and len(starts) > 1 and starts[-1] == starts[-2]:  # a stray final 0
             return starts[:-1]
         if found != promised:
             hint = "; is the file cut short, or does a clause lack its closing 0?" if found < promised else ""
-            cause = f"the header declares {promised:,} clauses, but the file has {found:,}{hint}"
-            raise InputError(cause, source=self.source)
+            raise self._refusal(f"the header declares {promised:,} clauses, but the file has {found:,}{hint}")
         return starts
 
     def _read_line(self, line: str) -> None:
@@ -165,6 +168,8 @@ class _Reader:
         header = int(words[1]), int(words[2])
         if header[0] > MAX_VARIABLES:
             raise self._error(f"the header declares {header[0]:,} variables; the limit is {MAX_VARIABLES:,}")
+        if header[1] > MAX_CLAUSES:
+            raise self._error(f"the header declares {header[1]:,} clauses; the limit is {MAX_CLAUSES:,}")
         if self.header not in (None, header):
             raise self._error("this header disagrees with an earlier one")
         self.header = header
@@ -173,11 +178,11 @@ class _Reader:
         variables = self._integers(words[:-1] if words[-1:] == ["0"] else words, "the projection")
         if min(variables, default=1) < 1:
             raise self._error(f"a projection lists variables, and {min(variables)} is not one")
-        self.projection = self.projection or []
-        self.projection += variables
+        self.projection = self.projection or set()
+        self.projection.update(variables)
 
     def _read_weight(self, words: list[str], cachet: bool) -> None:
-        if len(words) < 2 or words[2:] not in ([], ["0"]) or not _NUMBER.fullmatch(words[1]):
+        if len(words) < 2 or words[2:] not in ([], ["0"]) or not re.fullmatch(_NUMBER, words[1]):
             raise self._error("a weight line gives one literal and one number")
         (literal,), weight = self._integers(words[:1], "a weight"), Fraction(words[1])
         if literal == 0:
@@ -192,8 +197,13 @@ class _Reader:
             if not re.fullmatch(r"[-+]?[0-9]{1,30}", word):
                 raise self._error(f"{what} has {word[:30]!r} where an integer belongs")
         numbers = [int(word) for word in words]
-        self.largest = max(self.largest, (max(map(abs, numbers), default=0), self.offset, what))
+        self._note_variable(max(map(abs, numbers), default=0), what)
         return numbers
+
+    def _note_variable(self, variable: int, what: str) -> None:
+        """The header may come after a projection or a weight, so the largest variable is checked last."""
+        if variable > self.largest[0]:
+            self.largest = variable, self.place, what
 
     def _unexpected(self, word: str) -> InputError:
         if self.header is None:
@@ -204,26 +214,7 @@ class _Reader:
         return self._error(f"{word!r} is not a literal; clauses are integers, separated by spaces")
 
     def _error(self, cause: str) -> InputError:
-        line = len((self.data[: self.offset] + b".").splitlines())
-        return InputError(cause, source=self.source, line=line)
+        return InputError(cause, source=self.source, line=self.place.line)
 
-
-def write(formula: Cnf, path: StrPath, comments: Iterable[str]) -> None:
-    """Write a formula. Its auxiliaries become variables outside the projection."""
-    data = to_text(formula, comments).encode()
-    if module := _SUFFIXES.get(Path(path).suffix.lower()):
-        data = import_module(module).compress(data)
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(data)
-
-
-def to_text(formula: Cnf, comments: Iterable[str] = ()) -> str:
-    """A formula as DIMACS."""
-    lines = [f"c {line}" for comment in comments for line in comment.splitlines()]
-    lines.append(f"p cnf {formula.width} {len(formula)}")
-    if formula.projection is not None or formula.auxiliaries:
-        shown = np.arange(1, formula.variables + 1) if formula.projection is None else formula.projection
-        lines.append(" ".join(["c p show", *map(str, shown), "0"]))
-    lines += (f"c p weight {literal} {weight} 0" for literal, weight in sorted(formula.weights.items()))
-    lines += (" ".join([*map(str, clause), "0"]) for clause in formula)
-    return "\n".join(lines) + "\n"
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(cause, source=self.source)

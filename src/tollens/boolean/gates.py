@@ -1,11 +1,13 @@
 """Builds a CNF from gates. Each gate's output is defined by an equivalence, so counts are kept."""
 
+from array import array
 from collections.abc import Iterable, Sequence
 from itertools import product
+from operator import neg
 
 import numpy as np
 
-from tollens.boolean.cnf import MAX_VARIABLES, Cnf, flatten
+from tollens.boolean.cnf import MAX_VARIABLES, Cnf, starts_of
 from tollens.core.errors import LimitError
 
 # Constants that negate as literals do, and never reach a clause.
@@ -46,8 +48,10 @@ class Gates:
 
     def __init__(self, width: int, definitions: Iterable[list[int]] = ()) -> None:
         self._width = width
-        self._definitions = list(definitions)
+        self._literals, self._lengths = array("i"), array("i")
         self._outputs: dict[tuple[object, ...], int] = {}
+        for clause in definitions:
+            self._add(clause)
 
     def all_of(self, literals: Iterable[int]) -> int:
         """A literal that is true when all of these are."""
@@ -75,6 +79,8 @@ class Gates:
 
     def at_least(self, literals: Sequence[int], most: int) -> list[int]:
         """Literals for "at least k of these hold", for k from 0 to `most`: a sequential counter."""
+        deepest = min(most, len(literals))
+        _check_width(self._width + deepest * (2 * len(literals) - deepest) // 2)
         reached = [TRUE] + [FALSE] * most
         for seen, literal in enumerate(literals, 1):
             for k in range(min(seen, most), 0, -1):
@@ -94,12 +100,13 @@ class Gates:
 
     def attach(self, base: Cnf, clauses: Iterable[Iterable[int]]) -> Cnf:
         """The definitions, then the clauses of `base`, then these clauses, which may use the gates."""
-        literals, starts = flatten(self._definitions)
         defined = base.replace(
-            literals=np.concatenate((literals.astype(np.int32), base.literals)),
-            starts=np.concatenate((starts, base.starts[1:] + len(literals))),
+            literals=np.concatenate((np.asarray(self._literals), base.literals)),
+            starts=np.concatenate(
+                (starts_of(np.asarray(self._lengths)), base.starts[1:] + len(self._literals))
+            ),
             auxiliaries=self._width - base.variables,
-            definitions=len(self._definitions),
+            definitions=len(self._lengths),
         )
         return defined.with_clauses(clauses)
 
@@ -114,9 +121,18 @@ class Gates:
         """An output that each conjunction in `on` makes true, and each in `off` false."""
         if key not in self._outputs:
             self._width += 1
-            if self._width > MAX_VARIABLES:
-                raise LimitError(f"the formula needs over {MAX_VARIABLES:,} variables as a CNF")
+            _check_width(self._width)
             self._outputs[key] = self._width
             for output, cases in ((self._width, on), (-self._width, off)):
-                self._definitions += ([output, *(-literal for literal in case)] for case in cases)
+                for case in cases:
+                    self._add([output, *map(neg, case)])
         return self._outputs[key]
+
+    def _add(self, clause: list[int]) -> None:
+        self._literals.extend(clause)
+        self._lengths.append(len(clause))
+
+
+def _check_width(width: int) -> None:
+    if width > MAX_VARIABLES:
+        raise LimitError(f"the formula needs over {MAX_VARIABLES:,} variables as a CNF, which is the limit")

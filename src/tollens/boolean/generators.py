@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tollens.boolean.cnf import MAX_LITERALS, Cnf, Ints
-from tollens.boolean.extension import has_model
+from tollens.boolean.cnf import MAX_CLAUSES, MAX_LITERALS, Cnf, Ints, check_variables, starts_of
 from tollens.boolean.graphs import Graph, morphed_graph, random_graph
 from tollens.boolean.limits import DEFAULT_TIMEOUT, Limits
 from tollens.boolean.racing import finish
@@ -44,18 +43,26 @@ def random_cnf(
 ) -> Cnf:
     """Distinct random clauses of `k` distinct variables, drawn again until the formula is satisfiable.
 
-    Give the number of `clauses`, or an `offset` from the phase transition, as in `phase_clauses`.
+    Args:
+        variables: the number of variables.
+        clauses: the number of clauses.
+        offset: in place of `clauses`, a distance from the phase transition, as in `phase_clauses`.
+        k: the number of literals in a clause.
+        satisfiable: False takes the first formula drawn.
+        seed: an integer or a NumPy generator; None takes a fresh one.
+        timeout: the seconds allowed for finding a satisfiable formula, or None for no limit.
     """
     if clauses is not None and offset is not None:
         raise InputError("give a number of clauses or an offset, not both")
     if clauses is None and k != 3:
         raise InputError("the phase transition is tabulated for k = 3 only; give a number of clauses")
+    check_variables(variables)
     size = phase_clauses(variables, offset or 0.0) if clauses is None else clauses
     if not 1 <= k <= min(variables, 1000):
         raise InputError(
             f"a clause over {variables} variables has 1 to {min(variables, 1000)} literals, not {k}"
         )
-    _check_size(size * k)
+    _check_size(size, size * k)
     if not 0 <= size <= math.comb(variables, k) << k:
         raise InputError(f"{variables} variables do not have {size} distinct clauses of {k} literals")
     rng = generator(seed)
@@ -67,29 +74,39 @@ def random_cnf(
 
 
 def _random_clauses(variables: int, clauses: int, k: int, rng: np.random.Generator) -> Ints:
-    found: dict[bytes, None] = {}
+    found = np.empty((0, k), np.int32)
     while len(found) < clauses:
-        chosen = np.empty((clauses + clauses // 4 + 8, k), np.int64)
-        for i, top in enumerate(range(variables - k + 1, variables + 1)):  # Floyd's sampling, in every row
-            draws = rng.integers(1, top + 1, len(chosen))
-            chosen[:, i] = np.where((chosen[:, :i] == draws[:, None]).any(axis=1), top, draws)
-        chosen = np.sort(chosen) * (2 * rng.integers(2, size=chosen.shape) - 1)
-        found |= dict.fromkeys(chosen.view(f"V{8 * k}").ravel().tolist())
-    return np.frombuffer(b"".join(found), np.int64).reshape(-1, k)[:clauses]
+        chosen = np.empty((k, clauses + clauses // 4 + 8), np.int32)
+        for i, top in enumerate(range(variables - k + 1, variables + 1)):  # Floyd's sampling, in each column
+            draws = rng.integers(1, top + 1, chosen.shape[1])
+            chosen[i] = np.where((chosen[:i] == draws).any(axis=0), top, draws)
+        signs = 2 * rng.integers(2, size=chosen.T.shape).astype(np.int8) - 1
+        found = _without_repeats(np.concatenate((found, np.sort(chosen.T) * signs)), 2 * variables + 1)
+    return found[:clauses]
+
+
+def _without_repeats(clauses: Ints, base: int) -> Ints:
+    """The first of each set of equal rows, known by their value as numerals, modulo 2^64."""
+    keys = np.zeros(len(clauses), np.int64)
+    for column in clauses.T:
+        keys = keys * base + column
+    return clauses[np.sort(np.unique(keys, return_index=True)[1])]
 
 
 def colouring_cnf(graph: Graph, colours: int) -> Cnf:
     """SATLIB's encoding, whose models are the colourings: variable `colours * v + c + 1` gives v colour c."""
     if colours < 1:
         raise InputError(f"a colouring needs at least one colour, not {colours}")
-    _check_size(colours * (colours * graph.nodes + 2 * len(graph.edges)))
-    has = np.arange(1, graph.nodes * colours + 1).reshape(graph.nodes, colours)
-    edges = np.asarray(graph.edges, np.int64).reshape(-1, 2)
-    if ((edges < 0) | (edges >= graph.nodes)).any():
-        raise InputError(f"an edge is not within nodes 0 to {graph.nodes - 1}")
-    pairs = _at_most_one(has).tolist()
-    own = [clause for at_most, row in zip(pairs, has.tolist(), strict=True) for clause in (*at_most, row)]
-    return Cnf(own, has.size).with_clauses(_not_both(has[edges[:, 0]], has[edges[:, 1]]))
+    check_variables(graph.nodes * colours)
+    pairs = math.comb(colours, 2)
+    clauses = graph.nodes * (pairs + 1) + colours * len(graph.edges)
+    _check_size(clauses, 2 * clauses + (colours - 2) * graph.nodes)
+    has = np.arange(1, graph.nodes * colours + 1, dtype=np.int32).reshape(graph.nodes, colours)
+    own = Cnf((), has.size).replace(
+        literals=np.hstack((_at_most_one(has).reshape(graph.nodes, 2 * pairs), has)).ravel(),
+        starts=starts_of(np.tile([2] * pairs + [colours], graph.nodes)),
+    )
+    return own.with_clauses(_not_both(has[graph.edges[:, 0]], has[graph.edges[:, 1]]))
 
 
 def morphed_colouring_cnf(
@@ -101,7 +118,10 @@ def morphed_colouring_cnf(
     seed: Seed = None,
     timeout: float | None = DEFAULT_TIMEOUT,
 ) -> Cnf:
-    """The colouring formula of a `morphed_graph`, drawn again until it is satisfiable."""
+    """The colouring formula of a `morphed_graph`, drawn again until it is satisfiable.
+
+    `nodes`, `ratio` and `neighbours` are those of `morphed_graph`, and `seed` and `timeout` of `random_cnf`.
+    """
     rng = generator(seed)
     return _first_satisfiable(
         lambda: colouring_cnf(morphed_graph(nodes, ratio, neighbours, seed=rng), colours), timeout
@@ -111,8 +131,8 @@ def morphed_colouring_cnf(
 def clique_cnf(graph: Graph, k: int) -> Cnf:
     """One model for each clique of `k` nodes: variable `nodes * i + v + 1` makes v its i-th smallest node."""
     _check_clique(graph.nodes, k)
-    _check_size((k * graph.nodes) ** 2)
-    holds = np.arange(1, k * graph.nodes + 1).reshape(k, graph.nodes)
+    _check_size((k * graph.nodes) ** 2 // 2, (k * graph.nodes) ** 2)
+    holds = np.arange(1, k * graph.nodes + 1, dtype=np.int32).reshape(k, graph.nodes)
     may_follow = np.zeros((graph.nodes, graph.nodes), bool)
     may_follow[tuple(np.sort(graph.edges).T)] = True
     first, second = np.nonzero(~np.triu(may_follow, 1))
@@ -138,7 +158,11 @@ def random_clique_cnf(
     seed: Seed = None,
     timeout: float | None = DEFAULT_TIMEOUT,
 ) -> Cnf:
-    """The clique formula of G(n, p) with `cliques` expected, drawn again until it has one."""
+    """The clique formula of G(n, p) with `cliques` expected, drawn again until it has one.
+
+    The graph has `nodes` nodes, and a clique `k` of them. `seed` and `timeout` are those of `random_cnf`.
+    """
+    _check_size((k * nodes) ** 2 // 2, (k * nodes) ** 2)
     probability, rng = clique_probability(nodes, k, cliques), generator(seed)
     return _first_satisfiable(lambda: clique_cnf(random_graph(nodes, probability, seed=rng), k), timeout)
 
@@ -153,6 +177,8 @@ def _not_both(first: Ints, second: Ints) -> Ints:
 
 
 def _first_satisfiable(draw: Callable[[], Cnf], timeout: float | None) -> Cnf:
+    from tollens.boolean.extension import has_model  # only now is Numba needed
+
     limits = Limits(timeout)
     for _ in range(MAX_ATTEMPTS):
         formula = draw()
@@ -166,6 +192,7 @@ def _check_clique(nodes: int, k: int) -> None:
         raise InputError(f"a clique among {nodes} nodes has 1 to {nodes} of them, not {k}")
 
 
-def _check_size(literals: int) -> None:
-    if literals > MAX_LITERALS:
-        raise InputError(f"the formula would have about {literals:,} literals; the limit is {MAX_LITERALS:,}")
+def _check_size(clauses: int, literals: int) -> None:
+    for size, most, what in ((literals, MAX_LITERALS, "literals"), (clauses, MAX_CLAUSES, "clauses")):
+        if size > most:
+            raise InputError(f"the formula would have about {size:,} {what}; the limit is {most:,}")

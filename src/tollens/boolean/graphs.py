@@ -1,14 +1,15 @@
 """The graphs behind the colouring and clique formulas."""
 
-import re
+from array import array
 from dataclasses import dataclass
+from itertools import chain
 from typing import final
 
 import numpy as np
 
 from tollens.boolean.cnf import MAX_VARIABLES, Ints
-from tollens.boolean.dimacs import read_bytes
 from tollens.boolean.rows import Seed, generator
+from tollens.boolean.streams import read_blocks, source_of
 from tollens.core.errors import InputError
 from tollens.core.files import StrPath
 
@@ -23,30 +24,62 @@ class Graph:
     nodes: int
     edges: Ints
 
+    def __post_init__(self) -> None:
+        edges = np.asarray(self.edges)
+        if edges.size and (edges.shape[1:] != (2,) or edges.dtype.kind not in "iu"):
+            raise InputError("edges are pairs of node numbers, such as [[0, 1], [1, 2]]")
+        if edges.size and not 0 <= edges.min() <= edges.max() < self.nodes:
+            raise InputError(f"an edge is not within nodes 0 to {self.nodes - 1}")
+        object.__setattr__(self, "edges", edges.astype(np.int64).reshape(-1, 2))
+
 
 def read_graph(path: StrPath) -> Graph:
     """A DIMACS `.col` graph. An edge that is listed twice, or in both directions, counts once."""
-    nodes, promised, edges = -1, 0, []
-    for number, line in enumerate(read_bytes(path).decode(errors="replace").lower().splitlines(), 1):
-        if found := re.fullmatch(r"\s*e\s+(\d{1,18})\s+(\d{1,18})\s*", line):
-            edges.append(sorted(int(node) - 1 for node in found.groups()))
-            if edges[-1][0] < 0 or edges[-1][1] >= nodes:
-                cause = "comes before the 'p edge' line" if nodes < 0 else f"is not within nodes 1 to {nodes}"
-                raise InputError(f"this edge {cause}", source=path, line=number)
-        elif found := re.fullmatch(r"\s*p\s+(?:edges?|col)\s+(\d{1,18})\s+(\d{1,18})\s*", line):
-            nodes, promised = int(found[1]), int(found[2])
-        elif line.strip() and line.strip()[0] not in "cn":
-            raise InputError(
-                "expected 'p edge NODES EDGES', 'e NODE NODE' or a comment", source=path, line=number
-            )
-    if not 0 <= nodes <= MAX_VARIABLES:
+    header, ends, lines = None, array("q"), chain.from_iterable(map(bytes.splitlines, read_blocks(path)))
+    for number, line in enumerate(lines, 1):
+        try:
+            header = _read_line(line.decode(errors="replace").lower().split(), header, ends)
+        except InputError as error:
+            raise InputError(str(error), source=source_of(path), line=number) from None
+    if header is None:
+        raise InputError("it needs a line 'p edge NODES EDGES'", source=source_of(path))
+    (nodes, promised), listed = header, len(ends) // 2
+    edges = _distinct(np.asarray(ends).reshape(-1, 2) - 1, nodes)
+    if promised not in (listed, len(edges), 2 * len(edges)):
         raise InputError(
-            f"it needs a line 'p edge NODES EDGES', with at most {MAX_VARIABLES:,} nodes", source=path
+            f"the header declares {promised} edges, but the file has {listed}", source=source_of(path)
         )
-    distinct = np.unique(np.array(edges, np.int64).reshape(-1, 2), axis=0)
-    if promised not in (len(edges), len(distinct), 2 * len(distinct)):
-        raise InputError(f"the header declares {promised} edges, but the file has {len(edges)}", source=path)
-    return Graph(nodes, distinct)
+    return Graph(nodes, edges)
+
+
+def _read_line(words: list[str], header: tuple[int, int] | None, ends: array) -> tuple[int, int] | None:
+    """Add an edge's nodes to `ends`, and return the numbers of nodes and edges declared so far."""
+    match words:
+        case ["e", first, second] if _are_numbers(first, second):
+            if header is None:
+                raise InputError("this edge comes before the 'p edge' line")
+            ends.extend(edge := (int(first), int(second)))
+            if min(edge) < 1 or max(edge) > header[0]:
+                raise InputError(f"this edge is not within nodes 1 to {header[0]}")
+        case ["p", "edge" | "edges" | "col", nodes, edges] if _are_numbers(nodes, edges):
+            if int(nodes) > MAX_VARIABLES:
+                raise InputError(f"the header declares {int(nodes):,} nodes; the limit is {MAX_VARIABLES:,}")
+            if header not in (None, declared := (int(nodes), int(edges))):
+                raise InputError("this header disagrees with an earlier one")
+            return declared
+        case [first, *_] if first[0] not in "cn":
+            raise InputError("expected 'p edge NODES EDGES', 'e NODE NODE' or a comment that starts with 'c'")
+    return header
+
+
+def _are_numbers(first: str, second: str) -> bool:
+    return (first + second).isdecimal() and len(first) <= 18 and len(second) <= 18
+
+
+def _distinct(edges: Ints, nodes: int) -> Ints:
+    """Each edge once, in order, with its smaller node first."""
+    keys = np.sort(np.minimum(*edges.T) * nodes + np.maximum(*edges.T))
+    return np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], nodes))
 
 
 def random_graph(nodes: int, probability: float, *, seed: Seed = None) -> Graph:
@@ -73,22 +106,22 @@ def flat_graph(nodes: int, edges: int, colours: int = 3, *, seed: Seed = None) -
     most = sum(len(a) * len(b) for a, b in blocks)
     if not 0 <= edges <= most:
         raise InputError(f"{nodes} nodes in {colours} colours have 0 to {most} edges, not {edges}")
-    chosen: list[list[int]] = []
+    chosen = [np.zeros((0, 2), np.int64)]
     for done, (a, b) in enumerate(blocks):
-        share = min((edges - len(chosen)) // (len(blocks) - done), len(a) * len(b))
-        chosen += _even_edges(a, b, share, rng)
-    return Graph(nodes, np.unique(np.sort(np.array(chosen, np.int64).reshape(-1, 2)), axis=0))
+        share = min(edges // (len(blocks) - done), len(a) * len(b))
+        chosen.append(_even_edges(a, b, share, rng))
+        edges -= share
+    return Graph(nodes, _distinct(np.concatenate(chosen), nodes))
 
 
-def _even_edges(left: Ints, right: Ints, edges: int, rng: np.random.Generator) -> list[list[int]]:
+def _even_edges(left: Ints, right: Ints, edges: int, rng: np.random.Generator) -> Ints:
     """Each left node in turn takes the right nodes that have the fewest edges, with ties at random."""
-    degrees, chosen = np.zeros(len(right)), []
-    for turn, node in enumerate(rng.permutation(left).tolist()):
-        wanted = edges // len(left) + (turn < edges % len(left))
-        partners = np.argsort(degrees + rng.random(len(right)))[:wanted]
-        degrees[partners] += 1
-        chosen += [[node, partner] for partner in right[partners].tolist()]
-    return chosen
+    degrees, order, partners = np.zeros(len(right)), rng.permutation(left), []
+    wanted = edges // len(left) + (np.arange(len(left)) < edges % len(left))
+    for number in wanted.tolist():
+        partners.append(np.argpartition(degrees + rng.random(len(right)), number - 1)[:number].copy())
+        degrees[partners[-1]] += 1
+    return np.column_stack((np.repeat(order, wanted), right[np.concatenate(partners)]))
 
 
 def morphed_graph(nodes: int, ratio: float, neighbours: int = 8, *, seed: Seed = None) -> Graph:

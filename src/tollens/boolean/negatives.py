@@ -21,7 +21,10 @@ def non_models(
 ) -> Rows:
     """`n` distinct rows that are not models, drawn uniformly; all of them, perhaps none, if there are fewer.
 
-    Rows range over every variable, whatever the projection and weights.
+    Rows range over every variable, whatever the projection and weights. The arguments are those of `sample`.
+
+    Returns:
+        A Boolean array with a column for each variable.
     """
     limits, rng = Limits(timeout, memory), generator(seed)
     check_size(formula, n, limits)
@@ -35,7 +38,11 @@ def non_models(
         return found.rows
     clauses = [sorted(set(clause)) for clause in formula.clauses[formula.definitions :]]
     clauses = [clause for clause in clauses if len(set(map(abs, clause))) == len(clause)]
-    if clauses and not formula.auxiliaries and formula.variables - min(map(len, clauses)) > n.bit_length():
+    if (
+        clauses
+        and not formula.auxiliaries
+        and formula.variables - min(map(len, clauses)) > int(n).bit_length()
+    ):
         return _through_clauses(Cnf(clauses, formula.variables), n, rng, limits)
     try:
         return sample(_negation(formula, clauses), n, seed=rng, timeout=timeout, memory=memory).rows

@@ -1,22 +1,22 @@
-"""Writing counts, rows and families of formulas."""
+"""Counts, rows and formulas as text."""
 
 import csv
 import decimal
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from tollens.boolean.cnf import Cnf, Rows
-from tollens.boolean.dimacs import to_text
+from tollens.boolean.cnf import Cnf, Ints, Rows
 from tollens.core.errors import InputError
 from tollens.core.files import read_text, write_text
 from tollens.core.progress import progress
 
 _DIGITS = 17  # of a weighted count
+_CLAUSES_AT_ONCE = 1 << 13
 
 
 def number_text(number: int | Fraction) -> str:
@@ -51,22 +51,51 @@ def write_rows(file: BinaryIO, names: Sequence[str], rows: Rows) -> None:
         file.write(text.tobytes())
 
 
+def dimacs_blocks(formula: Cnf, comments: Iterable[str] = ()) -> Iterator[bytes]:
+    """A formula as DIMACS, in pieces. Its auxiliaries become variables outside the projection."""
+    lines = [f"c {line}\n" for comment in comments for line in comment.splitlines()]
+    yield "".join([*lines, f"p cnf {formula.width} {len(formula)}\n"]).encode()
+    if formula.projection is not None or formula.auxiliaries:
+        shown = np.arange(1, formula.variables + 1) if formula.projection is None else formula.projection
+        yield b"c p show " + _words(np.append(shown, 0))
+    for literal, weight in sorted(formula.weights.items()):
+        yield f"c p weight {literal} {weight} 0\n".encode()
+    for first in range(0, len(formula), _CLAUSES_AT_ONCE):
+        starts = formula.starts[first : first + _CLAUSES_AT_ONCE + 1]
+        yield _words(np.insert(formula.literals[starts[0] : starts[-1]], starts[1:] - starts[0], 0))
+
+
+def _words(numbers: Ints) -> bytes:
+    """Each number and a space, or a line break after a 0: laid out in columns, which are then closed up."""
+    rest = np.abs(numbers).astype(np.uint32)
+    digits = len(str(rest.max()))
+    text = np.empty((digits + 2, len(numbers)), np.uint8)
+    text[0], text[-1] = (numbers < 0) * ord("-"), np.where(numbers, ord(" "), ord("\n"))
+    for place in range(digits, 0, -1):
+        tens = rest // 10
+        text[place] = (rest - 10 * tens + ord("0")) * ((rest > 0) | (place == digits))
+        rest = tens
+    return text.T.tobytes().translate(None, b"\0")
+
+
 def family(
     name: str, make: Callable[[np.random.Generator], Cnf], size: int, seed: int | None
 ) -> Iterator[str]:
     """The DIMACS text of each formula. Formula `i` depends on the seed and `i` alone, and records them."""
     root = np.random.SeedSequence(seed)
-    for index, child in enumerate(root.spawn(size), 1):
-        yield to_text(make(np.random.default_rng(child)), [f"{name}, seed {root.entropy!r}, formula {index}"])
+    for index in range(1, size + 1):
+        formula = make(np.random.default_rng(root.spawn(1)[0]))
+        yield b"".join(dimacs_blocks(formula, [f"{name}, seed {root.entropy!r}, formula {index}"])).decode()
 
 
 def write_family(
     name: str, make: Callable[[np.random.Generator], Cnf], size: int, seed: int | None, folder: Path
 ) -> list[Path]:
     """Write a `family` into a folder, never over a different formula."""
-    paths = [folder / f"{name}-{index:04}.cnf" for index in range(1, size + 1)]
+    paths = []
     with progress("Generating", size) as advance:
-        for path, text in zip(paths, family(name, make, size, seed), strict=True):
+        for index, text in enumerate(family(name, make, size, seed), 1):
+            paths.append(path := folder / f"{name}-{index:04}.cnf")
             if path.exists() and read_text(path) != text:
                 raise InputError(
                     "a different formula is already there; remove it or use another folder", source=path

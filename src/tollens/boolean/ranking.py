@@ -38,7 +38,8 @@ class Ranking:
         self.tables = Tables(circuit.branches, circuit.starts, circuit.items, counts, firsts, leanings)
 
         self.scale = 1  # weights are scaled to integers: the summed weight is total / scale
-        self._weights: dict[int, tuple[int, int, int]] = {}
+        self.weights: dict[int, tuple[int, int, int]] = {}  # by variable and kind of item, scaled
+        self._exact: dict[int, int] = {}  # the counts of the nodes at HUGE
         if weights:
             self._scale(weights)
             counts.fill(HUGE)
@@ -66,30 +67,38 @@ class Ranking:
         for variable in (literal for literal in weights if literal > 0):
             scale = math.lcm(weights[variable].denominator, weights[-variable].denominator)
             true, false = int(weights[variable] * scale), int(weights[-variable] * scale)
-            self._weights[variable] = true, false, true + false
+            self.weights[variable] = true, false, true + false
             self.tables.leanings[variable] = _share(true, true + false)
             self.scale *= scale
 
     def _count_huge(self) -> int:
         """Count the nodes at HUGE exactly, and give each first branch its share of HUGE ranks."""
         branches, _, _, counts, firsts, _ = self.tables
-        exact = counts.tolist()
         for done, node in enumerate(np.flatnonzero(counts == HUGE).tolist()):
             if done % 256 == 0:
                 self._limits.check()
-            sides = [self._product(branch, exact) for branch in range(branches[node], branches[node + 1])]
-            exact[node] = sum(sides)
-            firsts[node] = _share(sum(sides[:1]), exact[node])
-        return int(exact[-1])
+            sides = [self.branch_total(branch) for branch in range(branches[node], branches[node + 1])]
+            self._exact[node] = sum(sides)
+            firsts[node] = _share(sum(sides[:1]), self._exact[node])
+        return self._exact[node]
 
-    def _product(self, branch: int, exact: list[int]) -> int:
+    def node_total(self, node: int) -> int:
+        """The exact number of a node's models, or their scaled weight."""
+        return self._exact[node] if node in self._exact else int(self.tables.counts[node])
+
+    def items_of(self, branch: int) -> list[int]:
+        """The items of a branch, packed as in `Circuit`."""
+        return self.tables.items[self.tables.starts[branch] : self.tables.starts[branch + 1]].tolist()
+
+    def branch_total(self, branch: int) -> int:
+        """The same as `node_total`, for a branch."""
         factors, doublings = [1], 0
-        for item in self.tables.items[self.tables.starts[branch] : self.tables.starts[branch + 1]].tolist():
+        for item in self.items_of(branch):
             kind, target = item & KIND_MASK, item >> KIND_BITS
             if kind == NODE:
-                factors.append(exact[target])
-            elif target in self._weights:
-                factors.append(self._weights[target][kind])
+                factors.append(self.node_total(target))
+            elif target in self.weights:
+                factors.append(self.weights[target][kind])
             else:
                 doublings += kind == FREE
         while len(factors) > 16:  # in groups, since one long running product takes quadratic time

@@ -1,5 +1,6 @@
 """Propositional rules to CNF. What is already a clause stays one; the rest goes through gates."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -11,22 +12,39 @@ import numpy as np
 from tollens.boolean.cnf import Cnf
 from tollens.boolean.gates import FALSE, TRUE, Gates, without_constants
 from tollens.core.errors import InputError, suggest
-from tollens.syntax import Formula, Rule, parse_rules, show, tree
+from tollens.syntax import Formula, Rule, parse_rule, parse_rules, show, tree
+from tollens.syntax.parser import check_length, parse_file_text
 
 # Up to this many parts, "at most one" is a clause for each pair, with no auxiliary.
 _PAIRWISE = 24
 
 
-def from_rules(rules: str | PathLike[str] | Iterable[Rule | Formula], names: Sequence[str] | None) -> Cnf:
+def read_rules(blocks: Iterable[bytes], source: str) -> Cnf:
+    """The formula of the rule text in a file, of which no more is read than the parser would take."""
+    data = bytearray()
+    for block in blocks:
+        data += block
+        check_length(len(data), source)
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError("this is not UTF-8 text; save it as UTF-8", source=source, line=line) from None
+    return from_rules(parse_file_text(text, source), None).replace(source=source)
+
+
+def from_rules(
+    rules: str | PathLike[str] | Iterable[Rule | Formula | str], names: Sequence[str] | None
+) -> Cnf:
     """The conjunction of the rules that are not soft. `origins` counts all of them, soft ones too."""
     if isinstance(rules, str | PathLike):
         rules = parse_rules(rules)
-    listed = [rule if isinstance(rule, Rule) else Rule(rule) for rule in rules]
+    listed = list(map(_as_rule, rules))
     if names is None:
         nodes = (node for rule in listed for node in tree.walk(rule.formula))
         names = list(dict.fromkeys(node.predicate for node in nodes if isinstance(node, tree.Atom)))
     if len(set(names)) < len(names):
-        raise InputError(f"the name {next(n for n in names if names.count(n) > 1)!r} is listed twice")
+        raise InputError(f"the name {Counter(names).most_common(1)[0][0]!r} is listed twice")
     encoder = _Encoder(names)
     clauses: list[list[int]] = []
     origins: list[int] = []
@@ -38,6 +56,14 @@ def from_rules(rules: str | PathLike[str] | Iterable[Rule | Formula], names: Seq
         clauses += found
         origins += [index] * len(found)
     return encoder.gates.attach(Cnf(names=names), clauses).replace(origins=np.array(origins, np.int64))
+
+
+def _as_rule(rule: Rule | Formula | str) -> Rule:
+    if isinstance(rule, str):
+        return parse_rule(rule)
+    if not isinstance(rule, Rule | Formula):
+        raise InputError(f"expected a rule, not {type(rule).__name__}; for clauses use Cnf(clauses)")
+    return rule if isinstance(rule, Rule) else Rule(rule)
 
 
 class _Encoder:
@@ -92,7 +118,9 @@ class _Encoder:
             case tree.Count(kind, k, parts):
                 low, high = (0 if kind == "atmost" else k), (len(parts) if kind == "atleast" else k)
                 return self._between(low, min(high, len(parts)), [self.literal(part) for part in parts])
-        raise InputError(f"{show(formula)!r} is not propositional; a formula's rules join bare names only")
+        raise InputError(
+            f"{show(formula)[:200]!r} is not propositional; a formula's rules join bare names only"
+        )
 
     def _alternatives(self, formula: Formula, holds: bool) -> list[int]:
         """Literals of which one is true exactly when the formula holds, or when it does not."""
@@ -108,8 +136,11 @@ class _Encoder:
     def _implication(self, premise: Formula, conclusion: Formula) -> Iterator[list[int]]:
         """`a or b -> c and d` multiplied out, unless that would be much longer than naming one side."""
         escapes, results = list(self.clauses(premise, False)), list(self.clauses(conclusion, True))
-        sizes = sum(map(len, escapes)), sum(map(len, results))
-        if sizes[0] * len(results) + sizes[1] * len(escapes) > 4 * sum(sizes) + 16:
+        left, right = sum(map(len, escapes)), sum(map(len, results))
+        size = left + right
+        if len(escapes) > 1 and len(results) > 1:  # measured by the text, or nested ones would double in turn
+            size = min(size, sum(1 for side in (premise, conclusion) for _ in tree.walk(side)))
+        if left * len(results) + right * len(escapes) > 4 * size + 16:
             escapes = [[self.gates.all_of(map(self.gates.any_of, escapes))]]
         return (escape + result for escape in escapes for result in results)
 

@@ -1,4 +1,4 @@
-"""One pass over the bytes of a DIMACS file."""
+"""One pass over a block of a DIMACS file."""
 
 from typing import NamedTuple
 
@@ -13,26 +13,22 @@ _LOWER_CASE = 0x20
 
 
 class Body(NamedTuple):
-    """A file's clauses, and where its other lines are. `bad_offset` is -1, or that of a bad word."""
+    """A block's literals, where its clauses end among them, and where its other lines are."""
 
     literals: Ints
-    starts: Ints
+    ends: Ints
     other_lines: list[list[int]]
     largest: int
     largest_offset: int
-    bad_offset: int
+    stop: int  # the offset of a word that is not a literal, or else the block's length
 
 
 def scan(data: bytes) -> Body:
-    """Read up to the end, a `%` trailer or a bad word. Plain comments are skipped."""
+    """Read whole lines up to the end, a `%` trailer or a bad word. Plain comments are skipped."""
     most = len(data) // 2 + 2  # only the pages that get written take memory
-    literals, starts, others = (
-        np.empty(most, np.int32),
-        np.empty(most, np.int64),
-        np.empty((most, 2), np.int32),
-    )
+    literals, starts, others = (np.empty(shape, np.int32) for shape in (most, most, (most, 2)))
     size, clauses, lines, *rest = _scan(np.frombuffer(data, np.uint8), literals, starts, others)
-    return Body(literals[:size].copy(), starts[: clauses + 1].copy(), others[:lines].tolist(), *rest)
+    return Body(literals[:size], starts[1 : clauses + 1], others[:lines].tolist(), *rest)
 
 
 @kernel(_nrt=False)
@@ -45,9 +41,10 @@ def _scan(data: Ints, literals: Ints, starts: Ints, others: Ints) -> tuple[int, 
             line_start |= _ends_line(byte)
             at += 1
         elif _ZERO <= byte <= _NINE or byte in (_MINUS, _PLUS):
-            at, variable = _digits(data, at + (byte < _ZERO))
+            end, variable = _digits(data, at + (byte < _ZERO))
             if variable < 0:
-                return size, clauses, lines, largest, largest_offset, first
+                break
+            at = end
             if variable > largest:
                 largest, largest_offset = variable, first
             literals[size] = -variable if byte == _MINUS else variable
@@ -55,17 +52,15 @@ def _scan(data: Ints, literals: Ints, starts: Ints, others: Ints) -> tuple[int, 
             starts[clauses + 1] = size
             clauses += variable == 0
             line_start = False
-        elif line_start and byte == _PERCENT:
-            break
-        elif line_start or (byte == _C and starts[clauses] == size):
+        elif (line_start and byte != _PERCENT) or (byte == _C and starts[clauses] == size):
             while at < len(data) and not _ends_line(data[at]):
                 at += 1
             if not _is_plain_comment(data, first, at):
                 others[lines, 0], others[lines, 1] = first, at
                 lines += 1
         else:
-            return size, clauses, lines, largest, largest_offset, first
-    return size, clauses, lines, largest, largest_offset, -1
+            break
+    return size, clauses, lines, largest, largest_offset, at
 
 
 @kernel(inner=True, _nrt=False)
