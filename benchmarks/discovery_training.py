@@ -12,7 +12,7 @@ from tollens.boolean.limits import Limits
 from tollens.discovery.exact import compare
 from tollens.discovery.proofs import shortened
 from tollens.learners import MLP, Valiant
-from tollens.learners.valiant import consistent_clauses
+from tollens.learners.clauses import consistent_clauses
 from tollens.studies.subjects import files_in
 
 

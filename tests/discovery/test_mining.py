@@ -1,6 +1,9 @@
 """`mine` against SciPy's exact test and brute force, and as `check` reads its output."""
 
 import json
+import re
+import subprocess
+import sys
 from itertools import combinations, product
 
 import numpy as np
@@ -10,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
-from tollens import Cnf, InputError, LimitError, count, mine
+from tollens import Cnf, InputError, count, mine
 from tollens.syntax import parse_rules
 
 
@@ -59,9 +62,11 @@ def test_the_rules_are_a_minimal_cover_of_all_that_pass(seed, tolerance, missing
         assert (rule.support, rule.exceptions, rule.p_value) == pytest.approx(
             passing[clause], rel=1e-6, abs=0
         )
-        assert rule.rule.soft == (rule.exceptions > 0)
+        assert rule.rule.soft == (rule.exceptions > 0) or (missing and rule.rule.soft)
     rows = np.array(list(product((False, True), repeat=6)))
     assert (holds(ours, rows) == holds(passing, rows)).all()
+    allowed = rows[Cnf.from_rules(mined.to_rules(), names).satisfied_by(rows)]
+    assert ((table[:, None] == allowed) | np.isnan(table[:, None])).all(axis=2).any(axis=1).all()
     for clause in ours:
         others = [
             other for other in ours if other != clause and (passing[clause][1] or not passing[other][1])
@@ -110,6 +115,56 @@ def test_check_accepts_the_rules_of_a_table_as_people_save_it(tollens, tmp_path)
     assert tollens("check", table, "--rules", rules).returncode == 1
 
 
+AWKWARD = {
+    "Total\n(net)": [True, False, False],
+    "and": ["=1+1", "Été “x”", 'it\'s "a"\nb'],
+    "=c `d` # e": ["yes", "no", "maybe"],
+    "zip": ["007", "012", "-3"],
+    "is missing": ["oui", "non", "non"],
+    "at least": [0, 1, 0],
+    "soft": ["TRUE", "FALSE", "TRUE"],
+    "[x²]": [1.0, 2.0, -3.0],
+}
+
+
+def test_rules_on_awkward_names_and_values_parse_back_and_mean_the_same(tmp_path):
+    from tollens.tables import check_file
+
+    frame, table, rules = pd.concat([pd.DataFrame(AWKWARD)] * 60), tmp_path / "t.csv", tmp_path / "t.rules"
+    frame.to_csv(table, index=False)
+    mined = mine(table)
+    mined.write(rules)
+    assert (texts(mined), mined.skipped) == (texts(mine(frame)), {})
+    assert [rule.formula for rule in parse_rules(rules)] == [found.rule.formula for found in mined]
+    assert all(text in mined.to_rules() for text in ("`Total (net)`", 'zip = "007"', '= "yes"', "= -3"))
+    assert not check_file(table, rules).broken
+    for name, values in AWKWARD.items():  # each column is tied to the others, so a wrong cell shows
+        frame[:1].assign(**{name: values[1]}).to_csv(table, index=False)
+        assert check_file(table, rules).broken
+
+
+def test_rules_that_together_rule_out_a_row_with_an_empty_cell_are_not_all_hard():
+    rows = [[0, 0, 0], [0, 0, 1], [0, 1, 1], [1, 1, 1]] * 50 + [[1, None, 0]]
+    mined = mine(pd.DataFrame(rows, columns=["a", "b", "c"]))
+    assert sorted(text.removeprefix("[soft] ") for text in texts(mined)) == ["a -> b", "b -> c"]
+    assert [found.rule.soft for found in mined] == [False, True]
+    assert "empty cells" in str(mined)
+
+
+def test_an_arrow_table_keeps_its_names():
+    import pyarrow as pa
+
+    assert texts(mine(pa.table({"A": [0, 0, 1] * 50, "B": [0, 1, 1] * 50}))) == ["A -> B"]
+
+
+def test_the_command_loads_neither_scikit_learn_nor_torch(tmp_path):
+    (tmp_path / "t.csv").write_text("A,B\n" + "0,0\n0,1\n1,1\n" * 50)
+    command = [sys.executable, "-X", "importtime", "-m", "tollens", "mine", tmp_path / "t.csv"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "A -> B" in done.stdout
+    assert not re.search(r" (sklearn|torch|matplotlib)$", done.stderr, re.M)
+
+
 def test_the_rules_of_all_a_formulas_models_have_the_same_models():
     rows = np.array(list(product((0, 1), repeat=5)) * 40)
     formula = Cnf([[1, 2, 3], [-1, 4], [-4, -5, 2]])
@@ -129,11 +184,6 @@ def test_the_rules_of_all_a_formulas_models_have_the_same_models():
 def test_a_bad_option_is_named(options, message):
     with pytest.raises(InputError, match=message):
         mine(np.eye(3), **options)
-
-
-def test_too_many_candidates_are_refused():
-    with pytest.raises(LimitError, match="lower k"):
-        mine(np.eye(200), k=6)
 
 
 @pytest.mark.parametrize("name", ["enron", "cellcycle_FUN"])

@@ -1,30 +1,26 @@
 """`audit`, `extract` and `mine`."""
 
+import csv
 import json
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from tollens.cli.formulas import File, Json, Sampler, Timeout
+from tollens.cli.studies import Negatives
 from tollens.cli.tables import Table
 from tollens.core.errors import InputError
-
-if TYPE_CHECKING:
-    from tollens.boolean import Cnf
 
 app = typer.Typer()
 
 
-class Negatives(StrEnum):
-    uniform = "uniform"
-    near = "near"
-    mixed = "mixed"
-    counterexamples = "counterexamples"
+# How a learner is trained: as in a study, or by `refine`.
+Training = StrEnum("Training", [*Negatives.__members__, "counterexamples"])  # type: ignore[misc]
 
 
 class Reading(StrEnum):
@@ -43,6 +39,11 @@ Read = Annotated[Reading, Option("--model-output", help="What a module's or func
 Sampled = Annotated[Sampler, Option(help="As for `sample`.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same output.")]
 Literals = Annotated[int, Option("-k", min=1, help="The most literals in a clause of Valiant's procedure.")]
+Inputs = Annotated[
+    str | None,
+    Option("--variables", metavar="N|A,B,...", help="Your model's inputs: their number, or names in order."),
+]
+Positive = Annotated[str | None, Option(help="The class with which your classifier accepts a row.")]
 _NEGATIVES = "The non-models that the learner is trained on."
 
 
@@ -51,26 +52,26 @@ def audit(
     file: File,
     model: Model = None,
     learner: Learner = None,
-    negatives: Annotated[Negatives | None, Option(help=_NEGATIVES, show_default="uniform")] = None,
+    negatives: Annotated[Training | None, Option(help=_NEGATIVES, show_default="uniform")] = None,
     output: Annotated[Path | None, Option("-o", "--output", help="Write an HTML page, with plots.")] = None,
     samples: Annotated[int, Option("-n", "--samples", min=1, help="Rows behind each estimate.")] = 1000,
     k: Literals = 3,
+    variables: Inputs = None,
     reading: Read = Reading.auto,
+    positive: Positive = None,
     sampler: Sampled = Sampler.auto,
     seed: Seed = 0,
     timeout: Timeout = 600,
     as_json: Json = False,
 ) -> None:
     """Test whether a model has learned a formula or a shortcut. Exits with 1 if it finds a counterexample."""
-    from tollens import boolean, discovery
+    from tollens import discovery
 
     _keep([file, model], [output])
-    formula = boolean.Cnf.read(file)
     shared: dict[str, Any] = {"sampler": sampler.value, "seed": seed, "timeout": timeout}
-    subject, rows = _subject(formula, model, learner, negatives, Negatives.uniform, k=k, **shared)
-    found = discovery.audit(
-        subject, formula, samples=samples, trained_on=rows, output=reading.value, **shared
-    )
+    subject, formula, rows = _subject(file, model, learner, negatives, "uniform", variables, k=k, **shared)
+    shared |= {"output": reading.value, "positive": positive, "variables": _inputs(variables)}
+    found = discovery.audit(subject, formula, samples=samples, trained_on=rows, **shared)
     print(json.dumps(found.summary()) if as_json else found)
     if output:
         found.write(output)
@@ -84,7 +85,7 @@ def extract(
     ] = None,
     model: Model = None,
     learner: Learner = None,
-    negatives: Annotated[Negatives | None, Option(help=_NEGATIVES, show_default="counterexamples")] = None,
+    negatives: Annotated[Training | None, Option(help=_NEGATIVES, show_default="counterexamples")] = None,
     outputs: Annotated[
         list[Path] | None,
         Option(
@@ -95,36 +96,26 @@ def extract(
         Path | None, Option(help="A table of rows that your model accepts, to start from.")
     ] = None,
     k: Literals = 3,
-    variables: Annotated[
-        int | None, Option(min=1, help="The model's inputs, if it does not show them.")
-    ] = None,
+    variables: Inputs = None,
     reading: Read = Reading.auto,
+    positive: Positive = None,
     sampler: Sampled = Sampler.auto,
     seed: Seed = 0,
     timeout: Timeout = 600,
     as_json: Json = False,
 ) -> None:
     """Write a short CNF that says what a trained model accepts, and report its fidelity."""
-    from tollens import boolean, discovery
+    from tollens import discovery
 
     _keep([file, model, examples], outputs or [])
-    formula = None if file is None else boolean.Cnf.read(file)
     shared: dict[str, Any] = {"k": k, "seed": seed, "timeout": timeout}
-    subject, rows = _subject(
-        formula,
-        model,
-        learner,
-        negatives,
-        Negatives.counterexamples,
-        held_out=0,
-        sampler=sampler.value,
-        **shared,
+    training = {"held_out": 0, "sampler": sampler.value, **shared}
+    subject, formula, rows = _subject(
+        file, model, learner, negatives, "counterexamples", variables, **training
     )
-    if examples is not None:
-        shared["examples"] = examples
-    elif formula is not None and rows is not None:
-        shared["examples"] = rows[formula.satisfied_by(rows)]  # the positive examples of its training
-    found = discovery.extract(subject, formula, variables=variables, output=reading.value, **shared)
+    shared |= {"output": reading.value, "positive": positive, "variables": _inputs(variables)}
+    own = None if rows is None else rows[formula.satisfied_by(rows)]  # the positive examples of its training
+    found = discovery.extract(subject, formula, examples=examples or own, **shared)
     for path in outputs or []:
         found.write(path)
     if as_json or outputs:
@@ -177,24 +168,34 @@ def mine(
         print(f"tollens: wrote {counted(len(found), 'rule')} to {output}", file=sys.stderr)
 
 
+def _inputs(variables: str | None) -> int | list[str] | None:
+    if variables is None:
+        return None
+    return int(variables) if variables.isdecimal() else next(csv.reader([variables], skipinitialspace=True))
+
+
 def _subject(
-    formula: "Cnf | None",
+    file: str | None,
     model: str | None,
     learner: str | None,
-    negatives: Negatives | None,
-    default: Negatives,
+    negatives: Training | None,
+    default: str,
+    variables: str | None,
     **options: Any,
-) -> tuple[Any, Any]:
-    """The model to examine, and its training rows if they are known."""
+) -> tuple[Any, Any, Any]:
+    """The model to examine, the formula or its path, and the model's training rows if they are known."""
+    from tollens.discovery.inputs import as_formula
     from tollens.studies.candidates import loaded, trained
 
     if model is not None:
         if learner is not None or negatives is not None:
             raise InputError("--model is already trained, so --learner and --negatives do not go with it")
-        return loaded(model), None
-    if formula is None:
+        return loaded(model), file and Path(file), None
+    if file is None:
         raise InputError("give a formula to train a learner on, or your own --model")
-    return trained(learner or "mlp", formula, (negatives or default).value, **options)
+    formula = as_formula(Path(file), variables=_inputs(variables))
+    subject, rows = trained(learner or "mlp", formula, str(negatives or default), **options)
+    return subject, formula, rows
 
 
 def _keep(inputs: Sequence[str | Path | None], outputs: Sequence[Path | None]) -> None:

@@ -1,25 +1,8 @@
-"""Learning the constraints themselves: audit a model, extract its formula, mine rules from data."""
+"""Learning the constraints themselves: audit a model, extract its formula, mine rules from data.
 
-from tollens.discovery.auditing import audit
-from tollens.discovery.exact import Comparison
-from tollens.discovery.extraction import Extraction, extract
-from tollens.discovery.findings import Audit
-from tollens.discovery.first_order import RankedRule, Ranking, rank_rules
-from tollens.discovery.mining import Mined, MinedRule, mine
-from tollens.discovery.training import Refinement, refine
+The names in `__init__.pyi` load on first use, so that `mine` does not wait for scikit-learn.
+"""
 
-__all__ = [
-    "Audit",
-    "Comparison",
-    "Extraction",
-    "Mined",
-    "MinedRule",
-    "RankedRule",
-    "Ranking",
-    "Refinement",
-    "audit",
-    "extract",
-    "mine",
-    "rank_rules",
-    "refine",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,6 @@
 """`audit`: whether a model has learned a formula, or a shortcut."""
 
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,24 +9,28 @@ from tollens.boolean import Cnf, non_models, sample, violations
 from tollens.boolean.cnf import Rows
 from tollens.boolean.limits import DEFAULT_TIMEOUT, Limits
 from tollens.boolean.rows import Seed, generator, random_rows
-from tollens.core.errors import InputError
+from tollens.core.errors import LimitError
 from tollens.core.estimates import Estimate, Z, proportion
 from tollens.core.progress import progress
 from tollens.discovery.exact import COUNTEREXAMPLES, compare
 from tollens.discovery.findings import Audit, ClauseTest, Reliance
-from tollens.discovery.judges import Judge, Output, as_bits, as_formula
+from tollens.discovery.inputs import Variables, as_bits, as_formula, as_model
+from tollens.discovery.judges import Judge, Output
+from tollens.discovery.models import keeping_random_state
 from tollens.discovery.proofs import Clause, lone_breakers, rules_of
 from tollens.discovery.search import distinct, drawn, false_accepts, flipped
-from tollens.discovery.wording import as_rule
+from tollens.discovery.wording import as_rule, atom, check_counts
 from tollens.learners.examples import row_keys
 from tollens.syntax import tree
 
+MAX_CELLS = 500_000_000  # samples times variables
 MAX_RELIANCE_VARIABLES = 2_000
 _CLAUSE_WORK = 20_000_000  # clauses tested times the formula's literals
 _ALL_ROWS = 16  # with at most this many variables, the search tries every assignment
 _RELIANCE_ROWS = 500
 
 
+@keeping_random_state()
 def audit(
     model: Any,
     formula: Any,
@@ -36,7 +39,9 @@ def audit(
     per_clause: int = 20,
     max_clauses: int | None = None,
     trained_on: Any = None,
+    variables: Variables = None,
     output: Output = "auto",
+    positive: Any = None,
     sampler: str = "auto",
     seed: Seed = 0,
     timeout: float | None = DEFAULT_TIMEOUT,
@@ -52,15 +57,28 @@ def audit(
         per_clause: how many rows that break only one clause to try, for each clause.
         max_clauses: how many clauses to test, chosen at random. By default all, unless there are thousands.
         trained_on: the training rows, which are then left out of recall and rejection.
+        variables: the names of the model's inputs in its own order, or their number. A model that has
+            no names otherwise takes the formula's variables in order; in rule text that is the order in
+            which they first appear, except that x2 follows x1.
         output: whether a module's or function's one output is a "logit" or a "probability". By default it
             is a probability if it stays within 0 and 1 on random rows.
+        positive: the class of a classifier that accepts a row. By default the larger of two numbers, or
+            a word such as "yes", "valid" or "sat".
         sampler: as for `sample`.
+        seed: the same seed gives the same audit.
+        timeout: seconds, or None for no limit.
+        show_progress: whether to draw a bar on a terminal.
+
+    Returns:
+        The verdict, the estimates and the counterexamples. The model is left as it was.
     """
-    for name, value in (("samples", samples), ("per_clause", per_clause)):
-        if not isinstance(value, Integral) or value < 1:
-            raise InputError(f"{name} is a whole number, at least 1, not {value!r}")
-    formula, rng, limits = as_formula(formula), generator(seed), Limits(timeout)
-    judge = Judge(model, formula.names, output)
+    check_counts(samples=samples, per_clause=per_clause)
+    model, rng, limits = as_model(model), generator(seed), Limits(timeout)
+    formula = as_formula(formula, model, variables)
+    if samples * formula.variables > MAX_CELLS:
+        size = f"{samples:,} samples of {formula.variables:,} variables"
+        raise LimitError(f"{size} are over the limit of {MAX_CELLS:,} values; take fewer samples")
+    judge = Judge(model, formula.names, output, positive)
     seen = set() if trained_on is None else set(row_keys(as_bits(trained_on, formula.names, "trained_on")))
     with progress("Auditing", 4, show=show_progress) as advance:
         found = sample(formula, samples * (2 if seen else 1), seed=rng, sampler=sampler, timeout=timeout)
@@ -76,7 +94,8 @@ def audit(
         if exact is None:
             probe.search()
         else:
-            probe.wrong += [exact.false_accepts, exact.false_rejects]
+            probe.right(exact.false_accepts)
+            probe.right(exact.false_rejects, True)
         advance()
         reliance = probe.reliance()
     accepted, rejected = probe.counterexamples()
@@ -93,6 +112,7 @@ def audit(
         exact,
         judge.reading,
         found.guarantee,
+        judge.assumptions,
     )
 
 
@@ -108,7 +128,7 @@ class _Probe:
     limits: Limits
     wrong: list[Rows] = field(default_factory=list)
 
-    def right(self, rows: Rows, models: bool | Rows = False) -> int:
+    def right(self, rows: Rows, models: bool = False) -> int:
         self.limits.check()
         correct = self.judge.accepts(rows) == models
         self.wrong.append(rows[~correct][:COUNTEREXAMPLES])
@@ -134,7 +154,7 @@ class _Probe:
         chosen = sorted(self.rng.permutation(len(rules))[:most].tolist())
         breakers = lone_breakers(formula, chosen, each, self.models, self.rng, self.limits)
         counts = {rule: (len(rows), self.right(rows)) for rule, rows in zip(chosen, breakers, strict=True)}
-        atoms = [tree.Atom(name) for name in formula.names]
+        atoms = [atom(name) for name in formula.names]
         return tuple(
             ClauseTest(rule + 1, _text(clauses, atoms, rule), *counts.get(rule, (None, 0)))
             for rule, clauses in enumerate(rules)
@@ -147,7 +167,7 @@ class _Probe:
         if variables <= _ALL_ROWS:
             rows = (np.arange(1 << variables)[:, None] >> np.arange(variables) & 1).astype(bool)
         else:
-            self.wrong.append(false_accepts(self.judge, formula, self.models, self.rng, self.limits))
+            self.right(false_accepts(self.judge, formula, self.models, self.rng, self.limits))
             weakest = self.models[np.argsort(self.judge.scores(self.models))[:100]]
             rows = np.concatenate((self.models, flipped(drawn(weakest, 2000, self.rng), 1, self.rng)))
         is_model = formula.satisfied_by(rows)
@@ -155,10 +175,10 @@ class _Probe:
         self.right(rows[~is_model])
 
     def counterexamples(self) -> tuple[Rows, Rows]:
-        """Asked once more, since the rows that a solver found have not yet met the model itself."""
+        """The false accepts and the false rejects. The model itself has answered so on each."""
         rows = distinct(np.concatenate(self.wrong))
-        accepted, is_model = self.judge.accepts(rows), self.formula.satisfied_by(rows)
-        return rows[accepted & ~is_model][:COUNTEREXAMPLES], rows[~accepted & is_model][:COUNTEREXAMPLES]
+        is_model = self.formula.satisfied_by(rows)
+        return rows[~is_model][:COUNTEREXAMPLES], rows[is_model][:COUNTEREXAMPLES]
 
     def reliance(self) -> tuple[Reliance, ...]:
         """Permutation importance on half models and half uniform rows. It is taken from the score,

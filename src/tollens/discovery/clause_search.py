@@ -7,7 +7,7 @@ import numpy as np
 
 from tollens.boolean.cnf import Ints
 from tollens.core.jit import kernel
-from tollens.discovery.judges import Scores
+from tollens.discovery.models import Scores
 
 FIELDS = SUPPORT, EXCEPTIONS, LOG_P = range(-3, 0)  # the last columns of a result, after its literals
 
@@ -31,8 +31,10 @@ class Demands(NamedTuple):
 
 
 @kernel
-def clauses_from(first: int, bits: Bitsets, demands: Demands) -> Scores:
+def clauses_from(first: int, bits: Bitsets, demands: Demands, most: int) -> Scores:
     """A row for each passing clause whose first literal is `first`: its literals, then the `FIELDS`.
+
+    It stops once there are more than `most`.
 
     `common[d]` holds the rows in which the first `d + 1` chosen literals are all false. They bound the
     support of every clause that starts so, and hence its exceptions, which ends most branches at once.
@@ -46,7 +48,7 @@ def clauses_from(first: int, bits: Bitsets, demands: Demands) -> Scores:
         common[0, word] = bits.false[first, word]
         counts[0] += _ones(common[0, word])
     depth, following = int(counts[0] >= demands.support), first + 1
-    while depth > 0:
+    while depth > 0 and count <= most:
         if depth == size - 1:
             allowed = int(demands.tolerance * counts[depth - 1] + 1e-9)
             following = _next_rare(common, depth - 1, bits.false, following, allowed)
@@ -69,6 +71,15 @@ def clauses_from(first: int, bits: Bitsets, demands: Demands) -> Scores:
                 found[count, column] = chosen[column] if column < size else result[column - size]
             count += 1
     return found[:count]
+
+
+@kernel
+def log_factorials(largest: int) -> Scores:
+    """For 0 to `largest`."""
+    logs = np.empty(largest + 1)
+    for number in range(largest + 1):
+        logs[number] = math.lgamma(number + 1.0)
+    return logs
 
 
 @kernel(inner=True, forceinline=True, _nrt=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from os import PathLike
 from pathlib import Path
 from typing import Any, final
 
@@ -17,14 +17,17 @@ from tollens.core.estimates import Estimate, proportion
 from tollens.core.files import StrPath, write_text
 from tollens.core.progress import progress
 from tollens.discovery.exact import Comparison, compare
-from tollens.discovery.judges import Judge, Output, as_bits, as_formula, default_names, names_of
+from tollens.discovery.inputs import Variables, as_bits, as_formula, as_model, default_names, listed, names_of
+from tollens.discovery.judges import Judge, Output
+from tollens.discovery.models import input_size, keeping_random_state
 from tollens.discovery.proofs import difference, lone_breakers, shortened
 from tollens.discovery.search import accepted_rows, distinct, drawn, flipped, steps_for
-from tollens.discovery.wording import clause_texts, counted, plain, with_interval
-from tollens.learners.valiant import consistent_clauses
+from tollens.discovery.wording import check_counts, clause_texts, counted, on_one_line, plain, with_interval
+from tollens.learners.clauses import MAX_CANDIDATES, candidate_clauses, consistent_clauses
 from tollens.report import Table
 
 MAX_VARIABLES = 2_000
+MAX_HYPOTHESIS = 3_000_000  # clauses that fit the rows, before those that the others imply are removed
 _WALKERS, _SEARCHES = 32, 4
 _QUERIES = 8  # for each clause, in a round
 _MOST = 0.5  # of those
@@ -49,6 +52,7 @@ class Extraction:
         to_model: for a tree or a clause set, the exact comparison of the CNF with it.
         to_truth: the exact comparison with the true formula, if that was given.
         settled: whether the queries had stopped changing the CNF when the rounds ran out.
+        assumptions: what had to be assumed of the model's inputs and output, in sentences.
     """
 
     formula: Cnf
@@ -56,10 +60,12 @@ class Extraction:
     to_model: Comparison | None
     to_truth: Comparison | None
     settled: bool
+    assumptions: tuple[str, ...] = ()
 
     def to_rules(self) -> str:
-        """One rule for each clause."""
-        return "".join(f"{text}\n" for text in clause_texts(self.formula))
+        """The text of a rules file, with one rule for each clause."""
+        texts = clause_texts(self.formula) or ["# No clause was found: every row is accepted."]
+        return "".join(f"{text}\n" for text in texts)
 
     def write(self, path: StrPath) -> None:
         """Write rule text if the name ends in `.rules`, and otherwise DIMACS."""
@@ -68,7 +74,8 @@ class Extraction:
             return
         names = self.formula.names
         named = names != default_names(len(names))
-        self.formula.write(path, [f"{number} {name}" for number, name in enumerate(names, 1) if named])
+        comments = [f"{number} {on_one_line(name)}" for number, name in enumerate(names, 1) if named]
+        self.formula.write(path, comments)
 
     def summary(self) -> dict[str, Any]:
         """Plain data, for JSON."""
@@ -77,6 +84,7 @@ class Extraction:
             "clauses": self.formula.clauses,
             "rules": clause_texts(self.formula),
             "settled": self.settled,
+            "assumptions": self.assumptions,
             "fidelity": {kind: plain(estimate) for kind, estimate in self.fidelity.items()},
             "to_model": self.to_model and self.to_model.summary(),
             "to_truth": self.to_truth and self.to_truth.summary(),
@@ -84,9 +92,10 @@ class Extraction:
 
     def __repr__(self) -> str:
         rows = [[_PLACES[kind], with_interval(estimate)] for kind, estimate in self.fidelity.items()]
+        size = f"{counted(len(self.formula), 'clause')} over {counted(self.formula.variables, 'variable')}"
+        ending = "." if self.settled else "; more rounds would still change them."
         lines = [
-            f"{counted(len(self.formula), 'clause')} over {counted(self.formula.variables, 'variable')}"
-            + ("." if self.settled else "; more rounds would still change them."),
+            "\n".join((size + ending, *self.assumptions)),
             Table(["On", "Agreement with the model (95% interval)"], rows).compact(),
         ]
         for other, found in (("the model", self.to_model), ("the true formula", self.to_truth)):
@@ -99,15 +108,17 @@ class Extraction:
         return "\n\n".join(lines)
 
 
+@keeping_random_state()
 def extract(
     model: Any,
     truth: Any = None,
     *,
     k: int = 3,
-    variables: int | Sequence[str] | None = None,
+    variables: Variables = None,
     examples: Any = None,
     rounds: int = 30,
     output: Output = "auto",
+    positive: Any = None,
     seed: Seed = 0,
     timeout: float | None = DEFAULT_TIMEOUT,
     show_progress: bool = True,
@@ -121,19 +132,27 @@ def extract(
         model: as for `audit`.
         truth: the true formula. It gives the variables their names, and the result is compared with it.
         k: the most literals in a clause.
-        variables: the number or the names of the inputs, if neither the model nor `truth` shows them.
+        variables: as for `audit`. It is needed if neither the model nor `truth` shows the inputs.
         examples: rows to start from, such as some positive examples. Only those that the model accepts
             are used. Without them a search must find accepted rows, and may find mostly mistakes.
+        rounds: the most rounds of queries.
+        output: as for `audit`.
+        positive: as for `audit`.
+        seed: the same seed gives the same clauses.
+        timeout: seconds, or None for no limit.
+        show_progress: whether to draw a bar on a terminal.
+
+    Returns:
+        The CNF, with its fidelity to the model. The model is left as it was.
     """
-    if not isinstance(k, Integral) or k < 1 or rounds < 1:
-        raise InputError(f"k and rounds are whole numbers, at least 1, not {k!r} and {rounds!r}")
-    truth = None if truth is None else as_formula(truth)
-    model = as_formula(model) if isinstance(model, str | Path) else model
-    judge = Judge(model, _names(model, truth, variables), output)
+    check_counts(k=k, rounds=rounds)
     rng, limits = generator(seed), Limits(timeout)
-    given = as_bits(
-        np.zeros((0, len(judge.names))) if examples is None else examples, judge.names, "examples"
-    )
+    model = as_formula(model) if isinstance(model, str | PathLike) else as_model(model)
+    truth = None if truth is None else as_formula(truth, model, variables)
+    names = _names(model, variables) if truth is None else truth.names
+    _check_size(len(names), k)
+    judge = Judge(model, names, output, positive)
+    given = np.zeros((0, len(names)), bool) if examples is None else as_bits(examples, names, "examples")
     if judge.formula is None:
         formula, settled = _by_queries(judge, given, k, rounds, rng, limits, show_progress)
     else:
@@ -144,33 +163,42 @@ def extract(
         None if judge.formula is None else compare(formula, judge.formula, limits),
         None if truth is None else compare(formula, truth, limits),
         settled,
+        judge.assumptions,
     )
 
 
-def _names(model: Any, truth: Cnf | None, variables: int | Sequence[str] | None) -> Sequence[str]:
-    given = default_names(int(variables)) if isinstance(variables, int | np.integer) else variables
-    names = names_of(model) if given is None else tuple(given)
-    if truth is not None:
-        if given is not None and len(given) != truth.variables:
-            raise InputError(f"variables= gives {len(given)} inputs, and the formula has {truth.variables}")
-        names = truth.names
+def _names(model: Any, variables: Variables) -> tuple[str, ...]:
+    names = (names_of(model) or default_names(input_size(model))) if variables is None else listed(variables)
     if not names:
         raise InputError("the model does not show its inputs; give their number or names as variables")
-    if len(names) > MAX_VARIABLES:
-        raise LimitError(f"extract takes up to {MAX_VARIABLES:,} variables, not {len(names):,}")
     return names
 
 
+def _check_size(variables: int, k: int) -> None:
+    if variables > MAX_VARIABLES:
+        raise LimitError(f"extract takes up to {MAX_VARIABLES:,} variables, not {variables:,}")
+    if candidate_clauses(variables, k) > MAX_CANDIDATES:
+        cause = f"{variables:,} variables have over {MAX_CANDIDATES:,} clauses of up to {k} literals"
+        raise LimitError(f"{cause}; lower k")
+
+
 def _hypothesis(rows: Rows, k: int, names: Sequence[str], limits: Limits) -> Cnf:
-    return shortened(consistent_clauses(rows, k), limits).replace(_names=tuple(names))
+    return shortened(_fitting(rows, k), limits).replace(_names=tuple(names))
+
+
+def _fitting(rows: Rows, k: int) -> Cnf:
+    if len(clauses := consistent_clauses(rows, k)) > MAX_HYPOTHESIS:
+        cause = f"{len(clauses):,} clauses fit the accepted rows, and the limit is {MAX_HYPOTHESIS:,}"
+        raise LimitError(f"{cause}; lower k, or give more examples")
+    return clauses
 
 
 def _by_proofs(judge: Judge, own: Cnf, k: int, rng: np.random.Generator, limits: Limits) -> Cnf:
     """The tightest k-CNF around a tree or a clause set: a solver supplies the rows that it still lacks."""
     rows = difference(own, Cnf([[]], own.variables), 1, limits)
     if len(rows):
-        rows = sample(own, 500, seed=rng, sampler="heuristic").rows
-    while len(missed := difference(own, consistent_clauses(rows, k), _TESTS, limits)):
+        rows = sample(own, 500, seed=rng, sampler="heuristic", timeout=limits.timeout).rows
+    while len(missed := difference(own, _fitting(rows, k), _TESTS, limits)):
         rows = np.concatenate((rows, missed))
     return _hypothesis(rows, k, judge.names, limits)
 

@@ -71,14 +71,19 @@ class Audit:
     """A model against a formula. Each `Estimate` has a 95% interval.
 
     Attributes:
+        names: the variables, in the order of the columns of every row here.
         recall: the share of fresh models that it accepts.
         rejection: for each number of flips from a model, the share of such non-models that it rejects.
         uniform_rejected: the same for uniform non-models, which is all that the paper's test asks.
-        false_accepts, false_rejects: counterexamples, each checked against the model and the formula.
+        clauses: for each clause or rule, how many rows that break only it were tried, and rejected.
+        reliance: for each variable, its occurrences in the formula and its permutation importance.
+        false_accepts: non-models that the model accepts, up to 20.
+        false_rejects: models that it rejects, up to 20.
         broken: for each false accept, the numbers of the clauses that it breaks.
         exact: for a tree or a clause set, the comparison over all assignments.
         reading: how the model's output was read.
         guarantee: that of the sampler of the models.
+        assumptions: what had to be assumed of the model's inputs and output, in sentences.
     """
 
     names: tuple[str, ...]
@@ -93,6 +98,7 @@ class Audit:
     exact: Comparison | None
     reading: str
     guarantee: str
+    assumptions: tuple[str, ...] = ()
 
     @property
     def verdict(self) -> Verdict:
@@ -139,6 +145,7 @@ class Audit:
             "false_rejects": bit_strings(self.false_rejects),
             "reading": self.reading,
             "guarantee": self.guarantee,
+            "assumptions": self.assumptions,
         }
 
     def __repr__(self) -> str:
@@ -153,10 +160,7 @@ class Audit:
         lines = [_VERDICTS[self.verdict]]
         if self.exact and not self.exact.equivalent:
             lines.append(str(self.exact))
-        if self.reading in ("logits", "probabilities"):
-            lines.append(
-                f"The model accepts where its output is above {0 if self.reading == 'logits' else 0.5}."
-            )
+        lines += self.assumptions
         if math.isnan(self.recall.value):
             lines.append("It was trained on every model that was drawn, so none is fresh.")
         if self.guarantee == "none":

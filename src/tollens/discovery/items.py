@@ -1,6 +1,7 @@
 """A table as the statements that `mine` joins into rules: `eggs`, `type = "bird"`, `legs = 4`."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import combinations
 from os import PathLike
@@ -11,11 +12,16 @@ import numpy as np
 from tollens.boolean.cnf import Rows
 from tollens.core.errors import InputError
 from tollens.core.table_cells import Cells
-from tollens.discovery.judges import default_names
+from tollens.core.table_columns import Columns
+from tollens.discovery.inputs import default_names
 from tollens.discovery.proofs import Clause
+from tollens.discovery.wording import on_one_line
+from tollens.learners.examples import first_occurrences
 from tollens.syntax import tree
 
 MAX_CATEGORIES = 20
+_TOO_VARIED = f"over {MAX_CATEGORIES} values, fractions or dates"
+_SPELLED = re.compile(r"0[0-9]+|[a-z]+")  # `007` and `yes` read as numbers, but are not written as such
 
 
 @dataclass
@@ -40,7 +46,7 @@ class Items:
         if not cells.untruths.any():
             self.add_flags(cells.name, cells.numbers == 1, known)
         elif (categories := _categories(cells, known)) is None:
-            self.skipped[cells.name] = f"over {MAX_CATEGORIES} values, fractions or dates"
+            self.skipped[cells.name] = _TOO_VARIED
         elif len(categories) < 2:
             self.skipped[cells.name] = "constant"
         else:
@@ -52,9 +58,19 @@ class Items:
     def add_flags(self, name: str, true: Rows, known: Rows) -> None:
         """Take one column of truth values."""
         if 0 < np.count_nonzero(true) < np.count_nonzero(known):
-            self._add(tree.Atom(name), true, known)
+            self._add(tree.Atom(on_one_line(name)), true, known)
         else:
             self.skipped[name] = "constant"
+
+    def partial_rows(self, numbers: set[int]) -> Iterator[list[int]]:
+        """The known literals, among these statements, of each distinct row that does not know them all."""
+        chosen = np.array(sorted(numbers), int)
+        if all(self.known[number - 1].all() for number in chosen):
+            return
+        true, known = (np.array([rows[n - 1] for n in chosen]).T for rows in (self.true, self.known))
+        partial = np.hstack((true, known))[~known.all(axis=1)]
+        for row in partial[np.unique(first_occurrences(partial))]:
+            yield np.where(row[: len(chosen)], chosen, -chosen)[row[len(chosen) :]].tolist()
 
     def _add(self, atom: tree.Formula, true: Rows, known: Rows) -> None:
         self.atoms.append(atom)
@@ -64,26 +80,36 @@ class Items:
 
 def _categories(cells: Cells, known: Rows) -> dict[tree.Formula, Rows] | None:
     """`column = value` for each value, as `check` would read it, if there are few."""
-    import pandas as pd
-
     numbers, words = cells.numbers, cells.words
     plain = numbers[known & ~words]
     if cells.dates.any() or not (np.isfinite(plain) & (plain == plain.round()) & (abs(plain) < 1e15)).all():
         return None
-    values: list[int | str] = [int(number) for number in np.unique(plain)[: MAX_CATEGORIES + 1]]
-    if words.any():
-        spellings = pd.Series(np.asarray(cells.values, object)[words]).groupby(cells.keys[words]).first()
-        values += [" ".join(str(text).split()) for text in spellings[: MAX_CATEGORIES + 1]]
-    if len(values) > MAX_CATEGORIES:
-        return None
-    name = tree.Name(cells.name)
-    return {tree.Compare("=", (name, tree.Value(v))): cells.equals(Cells.constant(v)) & known for v in values}
+    codes, distinct = cells.distinct
+    seen = Cells(cells.name, np.array(distinct, object))
+    spellings: dict[float | str, dict[str, str]] = {}
+    for text, key, number, missing in zip(distinct, seen.keys, seen.numbers, seen.missing, strict=True):
+        if not missing:
+            spellings.setdefault(key if np.isnan(number) else number, {}).setdefault(key, str(text))
+        if len(spellings) > MAX_CATEGORIES:
+            return None
+    name, order = tree.Name(on_one_line(cells.name)), sorted(spellings, key=lambda v: (isinstance(v, str), v))
+    values = [_written(value, spellings[value]) for value in order]
+    return {
+        tree.Compare("=", (name, tree.Value(value))): seen.equals(Cells.constant(value))[codes] & known
+        for value in values
+    }
+
+
+def _written(value: float | str, spellings: dict[str, str]) -> int | str:
+    """A category as the table writes it; a number as a number, unless it is always spelled another way."""
+    (key, text), *others = spellings.items()
+    if isinstance(value, str) or (not others and _SPELLED.fullmatch(key)):
+        return " ".join(text.split())
+    return int(value)
 
 
 def items_of(table: Any, columns: Iterable[str] | str | None, ignore: Iterable[str] | str) -> Items:
     """The statements of a file, data frame, array or `Samples`, in the columns that the patterns choose."""
-    from tollens.core.table_columns import Columns
-
     frame = _frame(table)
     if not len(frame):
         raise InputError("the table has no rows", source=table if isinstance(table, str | PathLike) else None)
@@ -95,13 +121,20 @@ def items_of(table: Any, columns: Iterable[str] | str | None, ignore: Iterable[s
     for name in chosen:
         if name in ignored:
             continue
-        if name.splitlines() != [name]:
+        if not name.strip() or found.names.find(on_one_line(name)) != name:
             items.skipped[name] = "a name that no rule can hold"
         elif flags:
             items.add_flags(name, flags[name], everywhere)
+        elif _too_varied(found[name]):
+            items.skipped[name] = _TOO_VARIED
         else:
             items.add(found[name])
     return items
+
+
+def _too_varied(cells: Cells) -> bool:
+    """A look at the top of a long column, which spares reading a million identifiers or measurements."""
+    return len(cells) > 10_000 and cells.values.iloc[:1000].nunique() > 25 * MAX_CATEGORIES
 
 
 def _plain_flags(frame: Any) -> Iterable[Rows]:
@@ -120,10 +153,12 @@ def _listed(patterns: Iterable[str] | str) -> list[str]:
 def _frame(table: Any) -> Any:
     import pandas as pd
 
-    from tollens.core.table import read_table
-
     if isinstance(table, str | PathLike):
+        from tollens.core.table import read_table
+
         return read_table(table)
+    if hasattr(table, "to_pandas"):
+        return table.to_pandas()
     if isinstance(table, pd.DataFrame | dict):
         return pd.DataFrame(table) if isinstance(table, dict) else table
     array = np.asarray(getattr(table, "rows", table))

@@ -7,20 +7,22 @@ from numbers import Integral
 from typing import Any, NamedTuple, final
 
 import numpy as np
-from scipy.special import gammaln
 
+from tollens.boolean.cnf import Ints
 from tollens.boolean.limits import DEFAULT_TIMEOUT, Limits
 from tollens.core.errors import InputError, LimitError
 from tollens.core.files import StrPath, write_text
-from tollens.discovery.clause_search import Bitsets, Demands, clauses_from
+from tollens.discovery.clause_search import SUPPORT, Bitsets, Demands, clauses_from, log_factorials
 from tollens.discovery.items import Items, items_of
-from tollens.discovery.proofs import Clause, irredundant
+from tollens.discovery.models import Scores
+from tollens.discovery.proofs import Clause, in_the_way, irredundant
 from tollens.discovery.wording import as_rule, counted
-from tollens.learners.valiant import bitsets
+from tollens.learners.clauses import bitsets
 from tollens.syntax import Rule, show_rule
 
 MAX_CANDIDATES = 20_000_000_000
-MAX_PASSING = 5_000_000
+MAX_WORK = 200_000_000_000  # words of 64 rows to read, at worst: a few minutes
+MAX_PASSING = 2_000_000
 MAX_LITERALS = 8
 _NAMES_SHOWN = 5
 
@@ -30,9 +32,11 @@ class MinedRule:
     """A rule, and the evidence for it.
 
     Attributes:
+        rule: the parsed rule; `str` of this object is its text.
         support: the rows that put it to the test: those that meet its premise, in whichever reading of the
             clause has the fewest (`a -> b` is also `not b -> not a`).
-        exceptions: those among them that break it. With any, the rule is `soft`.
+        exceptions: those among them that break it. With any, the rule is `soft`. So is a rule that,
+            together with the others, leaves some row no way to fill its empty cells.
         p_value: Fisher's exact test of its weakest pair of literals, before correction.
     """
 
@@ -56,6 +60,9 @@ class Mined:
     """The rules of a table. It prints as a rules file, which `fit` and `check` read.
 
     Attributes:
+        rules: the hard rules, then the soft ones. Iterating gives the same.
+        rows: the size of the table.
+        tolerance: the one that was asked for.
         thresholds: for each number of literals, the p-value that a rule had to reach.
         skipped: why each column that could be in no rule was left out.
     """
@@ -87,7 +94,9 @@ class Mined:
         width = min(max(map(len, texts), default=0), 60)
         for text, found in zip(texts, self, strict=True):
             confidence = math.floor(1000 * found.confidence + 1e-9) / 1000  # never rounded up to 1
-            lines.append(f"{text:<{width}}  # support {found.support}, confidence {confidence:g}")
+            why = "; with the others it fails on a row with empty cells"
+            note = why if found.rule.soft and not found.exceptions else ""
+            lines.append(f"{text:<{width}}  # support {found.support}, confidence {confidence:g}{note}")
         return "\n".join(lines) + "\n"
 
     def write(self, path: StrPath) -> None:
@@ -112,6 +121,7 @@ class _Passed(NamedTuple):
     support: int
     exceptions: int
     log_p: float
+    soft: bool
 
 
 def mine(
@@ -133,24 +143,27 @@ def mine(
         k: the most literals in a rule. By default 3, or 2 where that would be too many to try.
         tolerance: the share of a rule's support that may break it. Such a rule is marked `soft`.
         alpha: a bound on the chance of getting any rule at all from independent columns.
-        columns, ignore: names or globs of the columns to use, and to leave out.
+        min_support: the fewest rows that must put a rule to the test.
+        columns: names or globs of the columns to use; by default all.
+        ignore: names or globs of the columns to leave out.
+        timeout: seconds, or None for no limit.
+
+    Returns:
+        The rules with their evidence. None follows from the others.
     """
     _check(k, tolerance, alpha)
     limits, items = Limits(timeout), items_of(table, columns, ignore)
     atoms = len(items.atoms)
-    k = k or (3 if _candidates(atoms, 3) <= MAX_CANDIDATES else 2)
+    k = k or (2 if _excess(items, 3, tolerance) else 3)
+    if cause := _excess(items, k, tolerance):
+        raise LimitError(f"{cause}; {'lower k, or ' * (k > 2)}choose fewer columns")
     sizes = range(2, min(k, atoms) + 1)
-    if sum(_candidates(atoms, size) for size in sizes) > MAX_CANDIDATES:
-        cause = f"{atoms:,} columns and categories give over {MAX_CANDIDATES:,} rules of up to {k} literals"
-        raise LimitError(f"{cause}; lower k, or choose fewer columns")
     thresholds = {size: alpha / len(sizes) / _candidates(atoms, size) for size in sizes}
     passed = _passing(items, thresholds, tolerance, min_support, limits) if sizes else []
     passed.sort(key=_preference)
     rules = (
-        MinedRule(
-            as_rule(found.clause, items.atoms, soft=found.exceptions > 0), *found[1:3], math.exp(found.log_p)
-        )
-        for found in _without_implied(passed, items, limits)
+        MinedRule(as_rule(clause, items.atoms, soft=soft), support, exceptions, math.exp(log_p))
+        for clause, support, exceptions, log_p, soft in _without_implied(passed, items, limits)
     )
     return Mined(tuple(rules), items.rows, tolerance, thresholds, items.skipped)
 
@@ -168,28 +181,49 @@ def _candidates(atoms: int, size: int) -> int:
     return math.comb(atoms, size) * 2**size
 
 
+def _excess(items: Items, k: int, tolerance: float) -> str | None:
+    """Why the search would take too long, if it would.
+
+    Each start of a clause costs a pass over the rows. A last literal is dismissed as soon as it has too many
+    exceptions: at once without a tolerance, and otherwise after about twice that share of the rows.
+    """
+    atoms, words = len(items.atoms), items.rows / 64
+    rules = sum(_candidates(atoms, size) for size in range(2, k + 1))
+    starts = sum(_candidates(atoms, size) for size in range(1, k))
+    if rules > MAX_CANDIDATES:
+        return f"{atoms:,} columns and categories give over {MAX_CANDIDATES:,} rules of up to {k} literals"
+    if (starts + rules * 2 * tolerance) * words > MAX_WORK:
+        return f"{rules:,} rules of up to {k} literals are too many to try on {items.rows:,} rows"
+    return None
+
+
 def _passing(
     items: Items, thresholds: dict[int, float], tolerance: float, min_support: int, limits: Limits
 ) -> list[_Passed]:
     true, known = (bitsets(np.array(rows).T) for rows in (items.true, items.known))
     false, numbers = np.concatenate((known & ~true, true)), np.arange(1, len(true) + 1)
     order = np.argsort(np.bitwise_count(false.view(np.uint64)).sum(axis=1), kind="stable")
-    literals, logs = np.r_[numbers, -numbers][order], gammaln(np.arange(items.rows + 1) + 1.0)
+    literals, logs = np.r_[numbers, -numbers][order], log_factorials(items.rows)
     bits = Bitsets(false[order], known[np.abs(literals) - 1], np.abs(literals), logs)
     log_choices = logs[-1] - logs - logs[::-1]  # a support of s has a p-value of at least 1 / C(rows, s)
-    passed = []
+    tables, room = [], MAX_PASSING
     for size, threshold in thresholds.items():
         least = int(np.argmax(log_choices >= -math.log(threshold) - 1e-9))
         demands = Demands(size, float(tolerance), int(max(least, min_support, 1)), math.log(threshold))
         for first in range(len(literals)):
             limits.check()
-            found = clauses_from(first, bits, demands)
-            clauses = literals[found[:, :size].astype(int)].tolist()
-            for clause, (support, exceptions, log_p) in zip(clauses, found[:, size:].tolist(), strict=True):
-                passed.append(_Passed(sorted(clause, key=abs), int(support), int(exceptions), log_p))
-            if len(passed) > MAX_PASSING:
-                raise LimitError(f"over {MAX_PASSING:,} rules pass; lower k or the tolerance")
-    return passed
+            if len(found := clauses_from(first, bits, demands, room)):
+                tables.append(found)
+            if (room := room - len(found)) < 0:
+                cause = f"over {MAX_PASSING:,} rules pass, before those that the others imply are removed"
+                raise LimitError(f"{cause}; lower k or the tolerance, or choose fewer columns")
+    return [found for table in tables for found in _decoded(table, literals)]
+
+
+def _decoded(table: Scores, literals: Ints) -> Iterator[_Passed]:
+    clauses = literals[table[:, :SUPPORT].astype(int)].tolist()
+    for clause, (support, exceptions, log_p) in zip(clauses, table[:, SUPPORT:].tolist(), strict=True):
+        yield _Passed(sorted(clause, key=abs), int(support), int(exceptions), log_p, exceptions > 0)
 
 
 def _preference(found: _Passed) -> tuple[Any, ...]:
@@ -200,12 +234,23 @@ def _preference(found: _Passed) -> tuple[Any, ...]:
 
 def _without_implied(passed: list[_Passed], items: Items, limits: Limits) -> list[_Passed]:
     """A soft rule is never enforced, so it cannot stand in for a hard one."""
-    kept: list[_Passed] = []
-    for soft in (False, True):
-        group = [found for found in passed if (found.exceptions > 0) == soft]
-        given = items.given + [found.clause for found in kept]
-        places = irredundant([found.clause for found in group], len(items.atoms), limits, given)
-        kept += sorted(
-            (group[place] for place in places), key=lambda found: (len(found.clause), -found.support)
-        )
-    return kept
+
+    def needed(group: list[_Passed], given: list[_Passed]) -> list[_Passed]:
+        known = items.given + [found.clause for found in given]
+        places = irredundant([found.clause for found in group], len(items.atoms), limits, known)
+        return [group[place] for place in places]
+
+    exact = _softened(needed([found for found in passed if not found.soft], []), items, limits)
+    kept = exact + needed([found for found in passed if found.soft], exact)
+    return sorted(kept, key=lambda found: (found.soft, len(found.clause), -found.support))
+
+
+def _softened(rules: list[_Passed], items: Items, limits: Limits) -> list[_Passed]:
+    """Hard rules must leave every row a way to fill its empty cells, or `fit` would refuse the table.
+
+    A row with `a`, not `c` and no `b` breaks neither `a -> b` nor `b -> c`, but it breaks the two together.
+    """
+    clauses = [found.clause for found in rules]
+    rows = items.partial_rows({abs(literal) for clause in clauses for literal in clause})
+    weak = in_the_way(clauses, rows, len(items.atoms), limits, items.given)
+    return [found._replace(soft=place in weak) for place, found in enumerate(rules)]

@@ -42,6 +42,10 @@ class Prover:
         """Whether every model satisfies the clause. If not, `model` gives one that breaks it."""
         return not self.possible([-literal for literal in clause])
 
+    def core(self) -> list[int]:
+        """Some of the literals just found impossible, which are so by themselves."""
+        return self._solver.get_core() or []
+
     def model(self) -> Rows:
         """The model just found."""
         return np.array(self._solver.get_model()[: len(self._variables)]) > 0
@@ -127,6 +131,27 @@ def irredundant(
                 prover.add(clauses[place])
                 needed.append(place)
     return sorted(needed)
+
+
+def in_the_way(
+    clauses: Sequence[Clause],
+    cases: Iterable[list[int]],
+    variables: int,
+    limits: Limits,
+    given: Sequence[Clause],
+) -> set[int]:
+    """The places of some clauses without which each case, a list of literals, has a model.
+
+    Of clauses that together rule a case out, the last goes.
+    """
+    together, places = Prover([*given, *clauses], variables, limits), range(len(clauses))
+    blocked = [case for case in cases if not together.possible(case)]
+    guarded = ([-(variables + 1 + place), *clauses[place]] for place in places if blocked)
+    prover, selectors = Prover([*given, *guarded], variables, limits), {variables + 1 + p for p in places}
+    for case in blocked:
+        while not prover.possible([*selectors, *case]) and (blamed := selectors.intersection(prover.core())):
+            selectors.remove(max(blamed))
+    return {place for place in places if variables + 1 + place not in selectors}
 
 
 def shortened(formula: Cnf, limits: Limits) -> Cnf:

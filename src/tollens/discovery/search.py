@@ -23,11 +23,12 @@ def distinct(rows: Rows, without: set[bytes] | frozenset[bytes] = frozenset()) -
 
 
 def flipped(rows: Rows, flips: int, rng: np.random.Generator) -> Rows:
-    """Each row with this many distinct bits flipped, chosen uniformly."""
-    places = np.argpartition(rng.random(rows.shape, np.float32), flips - 1, axis=1)[:, :flips]
-    changed = rows.copy()
-    changed[np.arange(len(rows))[:, None], places] ^= True
-    return changed
+    """Each row with this many distinct bits flipped, chosen uniformly by Floyd's algorithm."""
+    chosen, each = np.zeros_like(rows), np.arange(len(rows))
+    for last in range(rows.shape[1] - flips, rows.shape[1]):
+        places = rng.integers(last + 1, size=len(rows))
+        chosen[each, np.where(chosen[each, places], last, places)] = True
+    return rows ^ chosen
 
 
 def accepted_rows(judge: Judge, starts: Rows, steps: int, rng: np.random.Generator, limits: Limits) -> Rows:

@@ -15,10 +15,12 @@ from tollens.boolean.rows import Seed, generator
 from tollens.core.errors import InputError
 from tollens.core.estimates import Estimate, proportion
 from tollens.core.progress import progress
-from tollens.discovery.judges import Judge, as_formula
+from tollens.discovery.inputs import as_formula
+from tollens.discovery.judges import Judge
+from tollens.discovery.models import keeping_random_state
 from tollens.discovery.proofs import difference, lone_breakers, rules_of
 from tollens.discovery.search import distinct, drawn, false_accepts, flipped
-from tollens.discovery.wording import counted, with_interval
+from tollens.discovery.wording import check_counts, counted, with_interval
 from tollens.learners import MLP, Valiant
 from tollens.learners.examples import as_input, near_misses, row_keys
 from tollens.report import Table
@@ -44,8 +46,12 @@ class Refinement:
     """A fitted model, and its scores on rows that it was never trained on.
 
     Attributes:
+        model: the fitted copy of the learner.
         rows: every distinct row that it was trained on, for `audit(..., trained_on=)`.
-        recall, near_miss_rejected: on the held-out models, and on the non-models one flip from them.
+        rounds: for each fit, its rows, and the false accepts and false rejects that were then found.
+        held_out: the models that it was never trained on.
+        recall: the share of those that it accepts.
+        near_miss_rejected: the share that it rejects of the non-models one flip from them.
         equivalent: whether a SAT solver proved it equal to the formula; None if that could not be asked.
     """
 
@@ -70,6 +76,7 @@ class Refinement:
         return "\n".join(lines)
 
 
+@keeping_random_state()
 def refine(
     learner: Any,
     formula: Any,
@@ -89,16 +96,27 @@ def refine(
     its counterexamples from a SAT solver until there are none, and needs no held-out rows.
 
     Args:
+        learner: an object with `fit` and `predict`. It is not changed.
+        formula: a `Cnf`, the `Path` of one, or rule text.
         counterexamples: "all" that the audit can find, or only those one flip from a model. The second
             keeps recall higher where models are few, but misses clauses that no one flip breaks alone.
         rounds: the most fits. It stops sooner once the search finds no counterexample.
         models: how many uniform models to draw.
         held_out: the share of them, up to 2,000, that with their near misses is only ever tested on.
+            Where models are few, 0 gives the better model, and no figures.
+        sampler: as for `sample`.
+        seed: the same seed gives the same model.
+        timeout: seconds, or None for no limit.
+        show_progress: whether to draw a bar on a terminal.
+
+    Returns:
+        The fitted model, its training rows and its scores.
     """
     if isinstance(learner, type) or not (hasattr(learner, "fit") and hasattr(learner, "predict")):
         raise InputError(f"the learner must be an object with fit and predict, not {learner!r}")
-    if rounds < 1 or models < 1 or not 0 <= held_out < 1:
-        raise InputError("rounds and models are at least 1, and held_out is a share below 1")
+    check_counts(rounds=rounds, models=models)
+    if not 0 <= held_out < 1:
+        raise InputError(f"held_out is a share of the models, from 0 to below 1, not {held_out!r}")
     if counterexamples not in ("all", "near"):
         raise InputError(f"counterexamples= is 'all' or 'near', not {counterexamples!r}")
     formula, rng, limits = as_formula(formula), generator(seed), Limits(timeout)
@@ -114,6 +132,8 @@ def refine(
         while len(history) < rounds and (not history or any(history[-1][1:])):
             history.append(loop.round())
             advance()
+    if _is_network(model):  # a later fit, or a clone, trains as the user had set it up
+        model.set_params(warm_start=learner.warm_start, max_iter=learner.max_iter)
     return loop.result(history)
 
 
@@ -175,6 +195,7 @@ class _Loop:
 
     def round(self) -> Round:
         """Fit on fresh near misses and all counterexamples so far, and look for more."""
+        self.limits.check()
         size, rng = self.size, self.rng
         parts = (self._near_misses(self.models, size // 2), self.uniform, self.breakers, self.accepted)
         others = distinct(np.concatenate(parts), self.banned)
@@ -212,11 +233,8 @@ class _Loop:
 
     def _counterexamples(self) -> tuple[Rows, Rows]:
         formula, rng = self.formula, self.rng
-        judge, tried, found = (
-            Judge(self.model, formula.names),
-            [self._near_misses(self.models, 2 * self.size)],
-            [],
-        )
+        judge, found = Judge(self.model, formula.names), []
+        tried = [self._near_misses(self.models, 2 * self.size)]
         if self.far:
             tried += [
                 self._breakers(),

@@ -2,15 +2,27 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Integral
 
 import numpy as np
 
 from tollens.boolean.cnf import Cnf, Rows
+from tollens.core.errors import InputError
 from tollens.core.estimates import Estimate
 from tollens.discovery.proofs import Clause
 from tollens.syntax import Rule, show, tree
 
 _TRUE_NAMES_SHOWN = 12
+
+
+def on_one_line(name: str) -> str:
+    """A name as a rule can hold it. Columns are found whatever their spacing, so a space serves."""
+    return name if name.splitlines() == [name] else " ".join(name.split())
+
+
+def atom(name: str) -> tree.Atom:
+    """A variable, for a rule's text."""
+    return tree.Atom(on_one_line(name))
 
 
 def as_rule(clause: Clause, atoms: Sequence[tree.Formula], *, soft: bool = False) -> Rule:
@@ -28,8 +40,15 @@ def as_rule(clause: Clause, atoms: Sequence[tree.Formula], *, soft: bool = False
 
 def clause_texts(formula: Cnf) -> list[str]:
     """Each clause of a formula with no auxiliaries, as rule text."""
-    atoms = [tree.Atom(name) for name in formula.names]
+    atoms = [atom(name) for name in formula.names]
     return [as_rule(clause, atoms).text for clause in formula]
+
+
+def check_counts(**options: object) -> None:
+    """Refuse an option that is no whole number above 0, by its name."""
+    for name, value in options.items():
+        if not isinstance(value, Integral) or value < 1:
+            raise InputError(f"{name} is a whole number, at least 1, not {value!r}")
 
 
 def counted(number: int, noun: str) -> str:
