@@ -3,24 +3,25 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, final
 
 import numpy as np
 import pyarrow as pa
 
+from tollens.core.errors import InputError
 from tollens.core.files import StrPath
 from tollens.core.table import Part, TableFile, about
 from tollens.core.table_arrays import texts, to_arrow
 from tollens.core.table_columns import Columns, Names
 from tollens.core.table_writer import table_writer
 from tollens.exact.lowering import tested_values
-from tollens.exact.truth import Evaluator, each_rule, names_in, refuse_unknown_names
+from tollens.exact.truth import Evaluator, each_rule, names_in, refuse_unknown_names, respelled
 from tollens.exact.verdicts import FALSE, TRUE, UNKNOWN, Verdicts
-from tollens.syntax import Rule
+from tollens.syntax import Rule, parse_rules
 from tollens.tables.safeguards import (
     has_value,
     own_name,
-    read_rules,
     refuse_replacing,
     refuse_replacing_data,
     slip_note,
@@ -120,7 +121,8 @@ def check_file(
     refuse_replacing(output, table, rules)
     file = TableFile(table)
     header = Names(file.names)
-    parsed = read_rules(rules, header)
+    if not (parsed := respelled(parse_rules(Path(rules)), header)):
+        raise InputError("there is no rule in it", source=rules)
     refuse_unknown_names(parsed, header.all, f"a column of {table}")
     used = set().union(*each_rule(parsed, names_in))
     refuse_replacing_data(output, used, ["rule"])

@@ -8,10 +8,9 @@ from tollens.core.errors import InputError
 from tollens.core.files import StrPath
 from tollens.core.table import TableFile, about
 from tollens.core.table_columns import Names
-from tollens.exact.truth import each_rule, names_in
-from tollens.syntax import Rule
+from tollens.exact.truth import each_rule, names_in, respelled
+from tollens.syntax import Rule, parse_rules
 from tollens.tables.folder import check_free, save_model
-from tollens.tables.safeguards import read_rules
 
 if TYPE_CHECKING:
     from tollens.tables.fitting import Outcome
@@ -54,7 +53,7 @@ def fit_file(
     check_free(output, overwrite)
     file = TableFile(table)
     header = Names(file.names)
-    parsed = [] if rules is None else read_rules(rules, header)
+    parsed = [] if rules is None else respelled(parse_rules(Path(rules)), header)
     with about(table):
         outputs = _targets(header, parsed, targets)
         copied, ignored = header.matching(ids, "--id"), header.matching(ignore, "--ignore")

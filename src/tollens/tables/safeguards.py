@@ -9,17 +9,8 @@ from tollens.core.files import StrPath
 from tollens.core.table import TableFile
 from tollens.core.table_cells import Cells, key_of
 from tollens.core.table_columns import Names
-from tollens.exact.truth import respelled
-from tollens.syntax import Rule, parse_rules
 
 _COMPARED = 2_000  # of a column's distinct values, in the search for a slip
-
-
-def read_rules(path: StrPath, header: Names) -> list[Rule]:
-    """The rules of a file, with names spelled as in a table's header."""
-    if not (rules := parse_rules(Path(path))):
-        raise InputError("there is no rule in it", source=path)
-    return respelled(rules, header)
 
 
 def refuse_replacing(output: StrPath | None, *inputs: StrPath) -> None:
