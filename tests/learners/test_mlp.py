@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -33,7 +35,7 @@ def assert_follows_scikit_learn(X, y, tolerance, **parameters):
     width=st.sampled_from([1, 3, 16, 63, 64, 65, 100, 101, 257, 530]),
     hidden=st.lists(st.sampled_from([1, 2, 15, 16, 17, 40]), max_size=3),
     activation=st.sampled_from(["relu", "logistic", "tanh"]),
-    classes=st.sampled_from([2, 2, 3, 18]),
+    classes=st.sampled_from([2, 2, 3, 5, 18]),
     binary=st.booleans(),
     batch_size=st.sampled_from(["auto", 17, 101, 1000]),
     shuffle=st.booleans(),
@@ -82,6 +84,8 @@ def test_a_warm_start_follows_scikit_learns():
     ours, theirs = (model.fit(X, y).fit(X[:200], y[:200]) for model in models)
     np.testing.assert_allclose(ours.coefs_[0], theirs.coefs_[0], atol=1e-5)
     with pytest.raises(ValueError, match="warm start needs"):
+        ours.fit(X, y + 1)
+    with pytest.raises(ValueError, match="warm start needs"):
         ours.fit(X[:, :5], y)
 
 
@@ -114,6 +118,60 @@ def test_overflow_is_an_error():
     X, y = examples(20, 300, binary=False)
     with pytest.raises(ValueError, match="overflowed"):
         MLP(4, random_state=0).fit(np.sign(X) * 3e38, y)
+
+
+def by_numpy(model, X):
+    values = X.astype(float)
+    for index, (weights, biases) in enumerate(zip(model.coefs_, model.intercepts_, strict=True)):
+        values = (np.tanh(values) if index else values) @ weights + biases
+    return values.squeeze(axis=1) if values.shape[1] == 1 else values
+
+
+@settings(max_examples=150)
+@given(
+    rows=st.sampled_from([1, 4, 5, 63, 64, 513, 1030]),
+    sizes=st.lists(st.sampled_from([1, 3, 16, 33, 101, 210]), min_size=2, max_size=4),
+    dtype=st.sampled_from([bool, np.uint8, int, np.float32, float]),
+    order=st.sampled_from("CF"),
+    last=st.sampled_from([1, 2]),
+)
+def test_predictions_follow_the_weights_that_the_model_holds(rows, sizes, dtype, order, last):
+    random = np.random.default_rng(rows)
+    X = random.integers(2, size=(rows, sizes[0])).astype(dtype, order=order)
+    X[-1, -1], X.flags.writeable = last, False
+    model = MLP(activation="tanh")
+    model.coefs_ = [random.normal(size=shape) / 10 for shape in pairwise(sizes)]
+    model.intercepts_ = [random.normal(size=size) for size in sizes[1:]]
+    np.testing.assert_allclose(model.decision_function(X), by_numpy(model, X), atol=2e-5)
+
+
+@pytest.mark.parametrize("rows", [2, 100])
+@pytest.mark.parametrize(("cell", "cause"), [(np.nan, "NaN"), (-np.inf, "infinity"), (1e39, "overflowed")])
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_a_number_that_is_not_finite_is_refused_and_the_model_is_kept(rows, cell, cause):
+    X, y = examples(rows, 20, binary=False)
+    model = MLP(1, max_iter=2, random_state=0).fit(X, y)
+    before, spoilt = model.decision_function(X), X.copy()
+    spoilt[-1, -1] = cell
+    for call in (lambda: model.predict(spoilt), lambda: model.fit(spoilt, y + 5)):
+        with pytest.raises(ValueError, match=cause):
+            call()
+    assert model.classes_.tolist() == [0, 1] and (model.decision_function(X) == before).all()
+
+
+def test_weights_that_do_not_fit_each_other_are_refused():
+    X, y = examples(20, 3)
+    model = MLP(4, max_iter=1).fit(X, y)
+    model.coefs_[1] = np.ones((400, 1))
+    with pytest.raises(ValueError, match="do not fit"):
+        model.predict(X)
+
+
+def test_a_shared_generator_moves_on_as_in_scikit_learn():
+    generators = [np.random.RandomState(0) for _ in range(2)]
+    for kind, generator in zip((MLP, MLPClassifier), generators, strict=True):
+        kind(3, max_iter=3, random_state=generator).fit(*examples(500, 3))
+    assert generators[0].random() == generators[1].random()
 
 
 def test_it_is_a_scikit_learn_estimator():

@@ -7,19 +7,19 @@ from hypothesis import strategies as st
 from sklearn.utils.estimator_checks import check_estimator
 
 from tollens.core.errors import LimitError
-from tollens.learners import Valiant, valiant
+from tollens.learners import Valiant, clauses
 
 
 def naive_clauses(models, k):
     """Every clause of up to k literals that all models satisfy."""
     names = range(1, models.shape[1] + 1)
-    clauses = [
+    every = [
         tuple(variable * sign for variable, sign in zip(variables, signs, strict=True))
         for size in range(k + 1)
         for variables in combinations(names, size)
         for signs in product((1, -1), repeat=size)
     ]
-    return {clause for clause in clauses if holds(clause, models).all()}
+    return {clause for clause in every if holds(clause, models).all()}
 
 
 def holds(clause, rows):
@@ -50,7 +50,7 @@ def test_too_much_work_is_refused(monkeypatch):
     X = np.random.default_rng(0).random((10, 5000)) < 0.5
     with pytest.raises(LimitError, match="lower k"):
         Valiant().fit(X, np.ones(10))
-    monkeypatch.setattr(valiant, "MAX_CLAUSES", 100)
+    monkeypatch.setattr(clauses, "MAX_CLAUSES", 100)
     with pytest.raises(LimitError, match="over 100 clauses"):
         Valiant().fit(X[:, :50], np.ones(10))
 

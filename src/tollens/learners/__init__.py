@@ -1,6 +1,5 @@
-"""Learners of Boolean functions, as scikit-learn estimators."""
+"""Learners of Boolean functions, as scikit-learn estimators. scikit-learn loads when one is first used."""
 
-from tollens.learners.mlp import MLP
-from tollens.learners.valiant import Valiant
+import lazy_loader
 
-__all__ = ["MLP", "Valiant"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 
 from tollens.boolean import Cnf
-from tollens.learners.mlp import MLP
-from tollens.learners.valiant import Valiant
 
 
 def as_input(estimator: Any, rows: np.ndarray) -> np.ndarray:
     """Our learners take bits. Others get the numbers that every estimator can do arithmetic on."""
-    return rows if isinstance(estimator, MLP | Valiant) else rows.astype(np.float32)
+    return rows if type(estimator).__module__.startswith("tollens.learners.") else rows.astype(np.float32)
 
 
 def near_misses(formula: Cnf, models: np.ndarray, flips: int, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,8 @@
 """The trainer's matrix products. They use no BLAS, so no thread count or BLAS build can change a result.
 
 All take `LANES` columns of the right factor at a time, lay them out in a table that fits the first-level
-cache, and sweep the left factor over it with a tile of sums in registers. They write whole tiles: `left`
-and `out` need room for a multiple of `TILE` rows, and `out` for a multiple of `LANES` columns.
+cache, and sweep the left factor over it with a tile of sums in registers. They write whole tiles: `out`
+needs room for a multiple of `TILE` rows and of `LANES` columns.
 
 A left factor of zeros and ones goes by the method of the Four Russians: one look-up among the 16 sums of
 four rows of the right factor replaces four multiplications. The *code* of four bits is 8 times the number
@@ -32,6 +32,7 @@ from tollens.learners.simd import (
 
 GROUP = 4  # bits that one look-up stands for
 CHUNK = 512  # inputs whose gradients are computed together
+BLOCK = 512  # rows that are worked on together, since they fit the second-level cache
 _TABLE_GROUPS = 25
 _SPAN = _TABLE_GROUPS * GROUP  # rows of the right factor that one table of sums covers
 _WORD = 8  # codes in a 64-bit word, which one load fetches
@@ -68,30 +69,33 @@ def _save(tile: np.ndarray, out: np.ndarray, row: int, column: int) -> None:
 def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, room: Room) -> None:
     """`out = left @ right`. Where registers allow, two tiles share each load from `left`."""
     inner, columns = right.shape
-    for start in range(0, inner, _DEPTH):
-        count, column = min(_DEPTH, inner - start), 0
-        while column < columns:
-            _copy_columns(right, start, count, column, view(room.table, 0, 0, (count, LANES), (2 * LANES, 1)))
-            if TILE == 8 and columns - column > LANES:
-                second = view(room.table, 0, LANES, (count, LANES), (2 * LANES, 1))
-                _copy_columns(right, start, count, column + LANES, second)
-                _sweep(left, room.table, out, start, count, column, True)
-                column += LANES
-            else:
-                _sweep(left, room.table, out, start, count, column, False)
-            column += LANES
+    for first in range(0, len(out), BLOCK):
+        for start in range(0, inner, _DEPTH):
+            count, column = min(_DEPTH, inner - start), 0
+            while column < columns:
+                both = TILE == 8 and columns - column > LANES
+                for shift in range(0, LANES + both, LANES):
+                    copy = view(room.table, 0, shift, (count, LANES), (2 * LANES, 1))
+                    _copy_columns(right, start, column + shift, copy)
+                if both:
+                    _sweep(left, room.table, out, (first, start, count, column), True)
+                else:
+                    _sweep(left, room.table, out, (first, start, count, column), False)
+                column += LANES + both * LANES
 
 
 @kernel(inner=True, forceinline=True)
-def _sweep(left: Any, table: Any, out: Any, start: int, count: int, column: int, both: bool) -> None:
-    tile, second = registers(), registers()
-    for row in range(0, len(out), TILE):
+def _sweep(left: Any, table: Any, out: Any, part: tuple[int, int, int, int], both: bool) -> None:
+    """Add the share of `count` columns of `left` from `start`, to a block of `out` at `first`, `column`."""
+    first, start, count, column = part
+    tile, second, last = registers(), registers(), len(out) - 1
+    for row in range(first, min(first + BLOCK, len(out)), TILE):
         _resume(tile, out, row, column, start > 0)
         _resume(second, out, row, column + LANES, both and start > 0)
         for k in range(count):
             a, b = load(table, 0, 2 * k * LANES), load(table, 0, (2 * k + 1) * LANES)
             for t in range(TILE):
-                factor = fill(at(left, row + t, start + k))
+                factor = fill(at(left, min(row + t, last), start + k))
                 store(tile, t, 0, fma(factor, a, load(tile, t, 0)))
                 store(second, t, 0, fma(factor, b, load(second, t, 0)))
         _save(tile, out, row, column)
@@ -100,27 +104,36 @@ def _sweep(left: Any, table: Any, out: Any, start: int, count: int, column: int,
 
 
 @kernel(inner=True)
-def _copy_columns(matrix: np.ndarray, start: int, count: int, column: int, copy: np.ndarray) -> None:
+def _copy_columns(matrix: np.ndarray, start: int, column: int, copy: np.ndarray) -> None:
+    """A whole vector may run on into the next rows, but never past the end of the matrix."""
+    whole = 0
     if matrix.strides[1] == matrix.itemsize:
-        for k in range(count):
-            store(copy, k, 0, load(matrix, start + k, column))
-        return
-    for k in range(count):
+        excess = max(column + LANES - matrix.shape[1], 0) * matrix.itemsize
+        whole = max(min(len(copy), len(matrix) - start + -excess // matrix.strides[0]), 0)
+    for k in range(whole):
+        store(copy, k, 0, load(matrix, start + k, column))
+    for k in range(whole, len(copy)):
         store(copy, k, 0, fill(0.0))
     for lane in range(min(LANES, matrix.shape[1] - column)):
-        for k in range(count):
-            copy[k, lane] = at(matrix, start + k, column + lane)
+        for k in range(whole, len(copy)):
+            copy[np.uintp(k), np.uintp(lane)] = at(matrix, start + k, column + lane)
 
 
 def row_codes(bits: np.ndarray) -> np.ndarray:
     """The codes along each row of a table of bytes, in `_SPAN_WORDS` words for each span."""
-    spans = -(-bits.shape[1] // _SPAN)
-    codes = np.zeros((len(bits), spans * _TABLE_GROUPS), np.uint8)
-    for place in range(GROUP):
-        codes[:, : bits.shape[1] // GROUP] |= bits[:, place::GROUP] * np.uint8(8 << place)
-    padded = np.zeros((len(bits), spans, _SPAN_WORDS * _WORD), np.uint8)
-    padded[:, :, :_TABLE_GROUPS] = codes.reshape(len(bits), spans, _TABLE_GROUPS)
-    return padded.reshape(len(bits), -1).view(np.int64)
+    codes = np.zeros((len(bits), -(-bits.shape[1] // _SPAN) * _SPAN_WORDS), np.int64)
+    _spell(bits.view(np.uint32), codes.view(np.uint8))
+    return codes
+
+
+@kernel(_nrt=False)
+def _spell(groups: np.ndarray, codes: np.ndarray) -> None:
+    """One multiplication gathers the four bytes of a group into bits 3 to 6 of its highest."""
+    for row in range(len(groups)):
+        for span, start in enumerate(range(0, groups.shape[1], _TABLE_GROUPS)):
+            for g in range(min(_TABLE_GROUPS, groups.shape[1] - start)):
+                code = np.uint32(at(groups, row, start + g) * 0x08102040) >> 24
+                codes[row, np.uintp(span * _SPAN_WORDS * _WORD + g)] = code
 
 
 @kernel(inner=True)

@@ -5,35 +5,43 @@ cannot keep a tile of sums in registers, which is where the trainer's speed come
 arithmetic operators, with plain numbers too. Indices are neither checked nor wrapped around.
 """
 
+import ctypes
 import operator
 import platform
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import types
+from llvmlite import ir
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 from tollens.core.jit import kernel
 
 LANES = 16
 BYTES = 4 * LANES
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Rows of sums that a product keeps in registers. It changes the speed, never the result.
-TILE = 8 if "+avx512f" in binding.get_host_cpu_features().flatten() else 4
+TILE = 8 if "+avx512f" in _FEATURES else 4
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(_INT, LANES)
 
 
+def padded(size: int, unit: int = LANES) -> int:
+    """`size`, rounded up to a multiple of `unit`."""
+    return -(-size // unit) * unit
+
+
 def zeros(rows: int, columns: int, dtype: type = np.float32) -> np.ndarray:
     """A matrix that starts on a cache line: loads that straddle two take twice as long."""
     size = rows * columns * np.dtype(dtype).itemsize
     raw = np.zeros(size + BYTES, np.uint8)
-    start = -raw.__array_interface__["data"][0] % BYTES
-    return raw[start : start + size].view(dtype).reshape(rows, columns)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % BYTES
+    return np.ndarray((rows, columns), dtype, raw, start)
 
 
 class _LanesType(types.Type):

@@ -1,0 +1,2 @@
+from .mlp import MLP as MLP
+from .valiant import Valiant as Valiant
