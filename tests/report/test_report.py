@@ -2,9 +2,14 @@ import base64
 import re
 import subprocess
 import sys
+import warnings
 from math import nan
+from xml.etree import ElementTree
+
+from matplotlib import rc_context
 
 from tollens.report import Heading, Plot, Series, Table, Text, draw, render_page, write_page
+from tollens.report.plots import image
 
 HOSTILE = "<script>alert(1)</script> $\\bad{$"
 
@@ -40,6 +45,16 @@ def test_users_text_stays_text():
     page = render_page(HOSTILE, [Heading(HOSTILE), Text(HOSTILE), table, dots])
     assert "<script" not in page
     assert page.count("&lt;script&gt;") == 10
+
+
+def test_any_name_is_text_in_a_plot_and_in_a_terminal():
+    names = [HOSTILE, "式\x1b[2J", *(f"{'a' * 20}{i}{'z' * 20}" for i in range(2))]
+    with rc_context({"text.usetex": True}), warnings.catch_warnings(action="error"):
+        figure = draw(Plot("", [Series(name, [name], [1]) for name in names]))
+        texts = [text.strip() for text in ElementTree.fromstring(image(figure, "svg")).itertext()]
+    assert texts.count("式 [2J") == 2 and sum("$\\bad{$" in text for text in texts) == 2
+    assert len({text for text in texts if text.startswith("aaa")}) == 2
+    assert "\x1b" not in Table(["name"], [[name] for name in names]).compact()
 
 
 def test_a_page_embeds_the_figures_that_it_writes(tmp_path):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tollens.core.files import StrPath, write_text
-from tollens.report.plots import Plot, draw, image, save
+from tollens.report.plots import Plot, draw, image, save, visible
 
 _MISSING = "–"
 
@@ -84,7 +84,7 @@ def _cell(value: Any) -> str:
         return _MISSING
     if isinstance(value, Integral) and not isinstance(value, bool):
         return f"{value:,}"
-    return f"{float(value):.4g}" if isinstance(value, float) else str(value)
+    return f"{float(value):.4g}" if isinstance(value, float) else visible(str(value))
 
 
 def _is_figure(cell: str) -> bool:
@@ -120,4 +120,5 @@ def _picture(plot: Plot, number: int, folder: StrPath | None) -> str:
         return base64.b64encode(image(figure, "svg")).decode()
     stem = "".join(c if c.isalnum() else "-" for c in plot.name[:100]) or f"figure-{number}"
     save(figure, Path(folder, f"{stem}.png"))
+    figure.set_layout_engine("none")  # the layout is found, and is half the work of drawing
     return base64.b64encode(save(figure, Path(folder, f"{stem}.svg"))).decode()

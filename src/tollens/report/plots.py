@@ -1,6 +1,7 @@
 """Plots as values, and their drawing. Nothing here touches pyplot or its list of open figures."""
 
 import io
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,8 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _MARKERS = "osD^vP"
 _WIDTH, _HEIGHT = 4.8, 3.6  # inches: text stays legible when a phone shrinks the plot
 _MOST_MARKERS, _LONGEST_LABEL = 30, 32
+# Labels stay text: in an SVG, so that every script shows, and away from TeX, which would run them.
+_SETTINGS: Any = {"svg.hashsalt": "tollens", "svg.fonttype": "none", "text.usetex": False}
 
 
 @dataclass(frozen=True)
@@ -60,13 +63,15 @@ class Plot:
 
 def draw(*plots: Plot, columns: int = 2) -> "Figure":
     """A new Matplotlib figure with the plots in a grid."""
+    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     columns = min(columns, len(plots))
     rows = -(-len(plots) // columns)
     figure = Figure((_WIDTH * columns, max(map(_height, plots)) * rows), layout="constrained")
-    for place, plot in enumerate(plots, start=1):
-        _draw_plot(figure.add_subplot(rows, columns, place), plot)
+    with rc_context(_SETTINGS):
+        for place, plot in enumerate(plots, start=1):
+            _draw_plot(figure.add_subplot(rows, columns, place), plot)
     return figure
 
 
@@ -75,7 +80,8 @@ def image(figure: "Figure", kind: str) -> bytes:
     from matplotlib import rc_context
 
     file = io.BytesIO()
-    with rc_context({"svg.hashsalt": "tollens"}):
+    with rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # an SVG's viewer has its own fonts
         figure.savefig(file, format=kind, dpi=130, metadata={"Date": None} if kind == "svg" else None)
     return file.getvalue()
 
@@ -101,7 +107,7 @@ def _draw_plot(axes: "Axes", plot: Plot) -> None:
         axis.set_label_text(_plain(label))
         _set_scale(axes, axis, scale)
     if names:
-        axes.set_yticks(range(len(names)), [_shortened(name) for name in names], fontsize=9)
+        axes.set_yticks(range(len(names)), _shortened(names), fontsize=9)
         axes.set_ylim(len(names) - 0.5, -0.5)
     elif plot.x_scale == "linear" and all(float(x).is_integer() for s in plot.series for x in s.x):
         axes.locator_params(axis="x", integer=True)
@@ -122,19 +128,18 @@ def _add_legend(axes: "Axes", plot: Plot, handles: list[Any]) -> None:
     """Below the axes, where it hides no data."""
     from matplotlib.transforms import offset_copy
 
-    labelled = {
-        _shortened(s.label): handle for s, handle in zip(plot.series, handles, strict=True) if s.label
-    }
+    labelled = {s.label: handle for s, handle in zip(plot.series, handles, strict=True) if s.label}
     if not labelled:
         return
+    labels = [f" {label}" for label in _shortened(list(labelled))]  # one that starts with _ would be hidden
     axes.legend(
         labelled.values(),
-        [f" {label}" for label in labelled],  # Matplotlib hides a label that starts with an underscore
+        labels,
         title=_plain(plot.legend_title) or None,
         loc="upper right" if plot.categories else "upper center",
         bbox_to_anchor=(1 if plot.categories else 0.5, 0),
         bbox_transform=offset_copy(axes.transAxes, axes.figure.figure, y=-30, units="points"),
-        ncols=max(1, 52 // (max(map(len, labelled)) + 7)),
+        ncols=max(1, 52 // (max(map(len, labels)) + 6)),
         frameon=False,
         fontsize=9,
         title_fontsize=9,
@@ -143,13 +148,20 @@ def _add_legend(axes: "Axes", plot: Plot, handles: list[Any]) -> None:
     )
 
 
-def _shortened(label: str) -> str:
-    return _plain(label if len(label) <= _LONGEST_LABEL else f"{label[:12]}…{label[13 - _LONGEST_LABEL :]}")
+def _shortened(labels: list[str]) -> list[str]:
+    """Long labels lose their middle. Those that then look alike are numbered."""
+    short = [s if len(s) <= _LONGEST_LABEL else f"{s[:12]}…{s[13 - _LONGEST_LABEL :]}" for s in labels]
+    return [_plain(s if short.count(s) == 1 else f"{s} ({i})") for i, s in enumerate(short, start=1)]
+
+
+def visible(text: str) -> str:
+    """Without control characters, which a terminal would obey and an SVG cannot hold."""
+    return text if text.isprintable() else "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
 def _plain(text: str) -> str:
     """Matplotlib would read what stands between dollar signs as mathematics."""
-    return text.replace("$", r"\$")
+    return visible(text).replace("$", r"\$")
 
 
 def _set_scale(axes: "Axes", axis: Any, scale: Scale) -> None:
