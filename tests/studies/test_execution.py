@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import sqlite3
 import subprocess
@@ -20,7 +21,7 @@ from tollens.studies import HoldOut, Sampling, execution, study
 
 # A tree that stops at a gate while the file that GATE names exists, so that a test can act in mid-run.
 GATED = """
-import os, pathlib, time
+import ctypes, os, pathlib, time
 from sklearn.tree import DecisionTreeClassifier
 
 class Gated(DecisionTreeClassifier):
@@ -29,6 +30,8 @@ class Gated(DecisionTreeClassifier):
         while X.shape[1] == 21 and gate.exists():
             gate.with_name(f"waiting-{os.getpid()}").touch()
             time.sleep(0.02)
+            if "HOLD" in os.environ:
+                ctypes.PyDLL(None).sleep(300)  # keeps the GIL, as a solver does
         return super().fit(X, y)
 """
 
@@ -64,8 +67,13 @@ def start(tmp_path, folder):
     environment = os.environ | {"GATE": str(tmp_path / "gate"), "PYTHONPATH": paths}
     with ExitStack() as stack:
 
-        def module(*arguments, cwd=tmp_path):
-            process = subprocess.Popen([sys.executable, "-m", *map(str, arguments)], cwd=cwd, env=environment)
+        def module(*arguments, cwd=tmp_path, **variables):
+            process = subprocess.Popen(
+                [sys.executable, "-m", *map(str, arguments)],
+                cwd=cwd,
+                env=environment | variables,
+                start_new_session=True,
+            )
             stack.enter_context(process)
             stack.callback(process.kill)
             return process
@@ -79,19 +87,27 @@ def assert_complete(run, folder):
     assert stored == list(expected.itertuples(index=False, name=None))
 
 
-def test_after_kill_9_no_worker_lives_and_the_same_command_resumes(start, tmp_path, folder):
-    command = ["tollens", "study", "family", "--learner", "gated:Gated", "-o", "run"]
-    first, run = start(*command, "--workers", 2), tmp_path / "run"
+@pytest.mark.parametrize("stop", ["kill -9", "Ctrl-C"])
+def test_a_stopped_run_leaves_its_outputs_and_no_worker_and_resumes(start, tmp_path, folder, stop):
+    command = ["tollens", "study", "--learner", "gated:Gated", "-o", "run"]
+    run = tmp_path / "run"
+    assert start(*command, "family/f1.cnf").wait() == 0
+    outputs = {path: path.read_bytes() for path in run.rglob("*.*") if path.suffix != ".sqlite"}
+    stopped = start(*command, "family", "--workers", 2, **({"HOLD": "1"} if sys.platform == "linux" else {}))
     wait_until(
-        lambda: (run / "study.sqlite").exists() and query(run, "SELECT count(run) FROM formulas") == [(5,)]
+        lambda: query(run, "SELECT count(run) FROM formulas") == [(5,)] and any(tmp_path.glob("waiting-*"))
     )
-    children = psutil.Process(first.pid).children(recursive=True)
+    children = psutil.Process(stopped.pid).children(recursive=True)
     assert len(children) >= 2
-    first.kill()
+    with pytest.raises(TollensError, match="another study is running"):
+        study(folder, "tree", output=run)
+    stopped.kill() if stop == "kill -9" else os.killpg(stopped.pid, signal.SIGINT)
+    assert stopped.wait(100) == (-9 if stop == "kill -9" else 130)
     wait_until(lambda: all(map(has_ended, children)))
+    assert len(outputs) > 8 and all(path.read_bytes() == content for path, content in outputs.items())
     (tmp_path / "gate").unlink()
-    assert start(*command).wait() == 0
-    assert query(run, "SELECT formula FROM formulas WHERE run = 2") == [("f3.cnf",)]
+    assert start(*command, "family").wait() == 0
+    assert query(run, "SELECT formula FROM formulas WHERE run = 3") == [("f3.cnf",)]
     assert_complete(run, folder)
 
 

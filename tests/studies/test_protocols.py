@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from tollens.boolean import Cnf, colouring_cnf, count, flat_graph, random_cnf
-from tollens.learners import MLP
+from tollens.learners import MLP, Valiant
 from tollens.learners.examples import near_misses
 from tollens.studies import Dataset, HoldOut, KFold, LearningCurve, NeuronSearch, Sampling, study
 from tollens.studies.protocols import Case, pac_accuracy
@@ -216,3 +216,36 @@ def test_a_fixed_random_state_is_kept_and_the_users_estimator_is_untouched():
     first, second = (study(FORMULA, {"fixed": fixed, "free": free}) for _ in range(2))
     assert first.equals(second)
     assert (fixed.random_state, free.random_state, hasattr(free, "tree_")) == (5, None, False)
+
+
+def test_a_subclass_of_our_mlp_is_trained_as_itself():
+    class Contrary(MLP):
+        def predict(self, X):
+            return 1 - super().predict(X)
+
+    ours, contrary = study(FORMULA, {"mlp": MLP(8), "contrary": Contrary(8)}, protocol=HoldOut()).accuracy
+    assert contrary == pytest.approx(1 - ours) and contrary < 0.4
+
+
+def test_no_fold_uses_up_the_users_generator():
+    network = MLP(4, max_iter=3, random_state=np.random.RandomState(0))
+    assert study(FORMULA, network).equals(study(FORMULA, network))
+
+
+def test_a_learner_that_is_no_estimator_is_seeded_too():
+    class Guess:
+        def __init__(self):
+            self.random_state = None
+
+        def fit(self, X, y):
+            pass
+
+        def predict(self, X):
+            return np.random.default_rng(self.random_state).integers(2, size=len(X))
+
+    assert study(FORMULA, Guess()).equals(study(FORMULA, Guess()))
+
+
+def test_the_built_in_learners_score_as_the_public_estimators_do():
+    named = study(FORMULA, ["mlp", "valiant"], protocol=HoldOut())
+    assert named.equals(study(FORMULA, {"mlp": MLP((200, 100)), "valiant": Valiant()}, protocol=HoldOut()))

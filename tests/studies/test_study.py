@@ -1,4 +1,5 @@
 import csv
+import re
 import sqlite3
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from tollens.core.errors import InputError, LimitError
 from tollens.learners import MLP
 from tollens.studies import Dataset, HoldOut, KFold, NeuronSearch, Sampling, pages, study, summarise
 from tollens.studies.datasets import within
+from tollens.studies.estimators import learner
 from tollens.studies.store import open_store
 
 FORMULA = random_cnf(20, 40, seed=0)
@@ -119,6 +121,26 @@ def test_names_stay_text(tmp_path):
     assert len(list((tmp_path / "datasets/formulas").iterdir())) == 2
 
 
+def test_no_spreadsheet_finds_a_formula_whatever_its_separator(tmp_path):
+    names = ["a;=1+1", "b\t@c", "d\r=2", " -3", 'e;"+4']
+    quick(dict.fromkeys(names, FORMULA), {"=cmd": "valiant"}, output=tmp_path)
+    cells = re.split(r"[,;\t\r\n]", (tmp_path / "results.csv").read_bytes().decode())
+    assert not [cell for cell in cells if re.match(r'["\s]*[=+@-]', cell)]
+    assert len(pd.read_csv(tmp_path / "results.csv")) == len(names)
+
+
+def test_a_malformed_file_with_a_name_that_is_not_utf8_stops_nothing(folder):
+    (folder / "caf\udce9.cnf").write_text("oops")
+    assert quick(folder).status.tolist() == ["unreadable"] + ["ok"] * 6
+
+
+def test_any_name_can_be_saved_and_gives_the_same_scores(tmp_path):
+    names = [".a", "a", "café (1)", "50%41/b", "式" * 40]
+    first = quick(dict.fromkeys([*names, "式" * 100], FORMULA), output=tmp_path, save_datasets="npz")
+    again = quick(tmp_path / "datasets")
+    assert len(again) == 6 and set(first.seed[:5]) <= set(again.seed)
+
+
 def test_more_formulas_join_a_folder_and_none_is_repeated(folder, tmp_path):
     quick([folder / "f1.cnf", folder / "f2.cnf"], output=tmp_path / "run")
     assert quick(folder, output=tmp_path / "run").equals(quick(folder))
@@ -167,6 +189,13 @@ def test_a_folder_that_is_busy_foreign_or_of_another_format_is_refused(tmp_path)
     assert (tmp_path / "results.csv").read_text() == "mine"
 
 
+def test_a_users_figure_is_never_replaced(tmp_path):
+    (tmp_path / "figures").mkdir()
+    (tmp_path / "figures/accuracy.png").write_text("mine")
+    with pytest.raises(InputError, match=r"accuracy\.png is not from a study"):
+        quick(FORMULA, output=tmp_path)
+
+
 @pytest.mark.parametrize("kind", ["csv", "npz"])
 @pytest.mark.parametrize("negatives", ["uniform", "mixed"])
 def test_saved_datasets_give_the_same_scores(folder, tmp_path, kind, negatives):
@@ -194,6 +223,7 @@ def test_a_repeated_row_of_a_users_dataset_counts_once():
         ({"learners": "no_such_module:make"}, "No module named"),
         ({"learners": {"class": MLP}}, "fit and predict"),
         ({"learners": MLP(0)}, "above 0"),
+        ({"learners": learner("mlp", layers=[0])}, "above 0"),
         ({"learners": [MLP(1), MLP(2)]}, "one name"),
         ({"protocol": NeuronSearch()}, "'valiant' has none"),
         ({"sampling": Sampling(3)}, "at least 5 models"),
@@ -207,11 +237,14 @@ def test_mistakes_are_named(options, cause):
         quick(**{"formulas": Cnf([[1]], 9)} | options)
 
 
-def test_a_study_never_loads_torch():
+def test_a_study_never_loads_torch_and_the_command_loads_only_what_it_uses(tmp_path):
+    FORMULA.write(tmp_path / "f.cnf")
     program = """
 import sys
-from tollens import Cnf, study
+from tollens import Cnf, cli, study
+cli.app(["study", "f.cnf", "--learner", "mlp", "--learner", "valiant"], standalone_mode=False)
+assert not {"sklearn", "pandas", "matplotlib"} & set(sys.modules)
 assert study(Cnf([[1, 2]], 8), ["mlp", "forest"]).accuracy.min() > 0.9
 assert "torch" not in sys.modules
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=tmp_path)

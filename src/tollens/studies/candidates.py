@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tollens.boolean import Cnf
+from tollens.boolean.limits import DEFAULT_TIMEOUT
 from tollens.core.errors import InputError, LimitError, UnsatisfiableError
-from tollens.discovery import refine
 from tollens.learners.examples import as_input
-from tollens.studies.datasets import Sampling
-from tollens.studies.estimators import imported, learner, learners_of, seeder
+from tollens.studies.estimators import fresh, imported, learner, learners_of
 from tollens.studies.results import Status, Unscored
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".ckpt", ".safetensors", ".onnx")
@@ -32,10 +31,13 @@ def trained(
     held_out: float = 0.2,
     sampler: str = "auto",
     seed: int = 0,
-    timeout: float = Sampling.timeout,
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> Trained:
     """A learner of `study`, trained on its kind of `negatives` or, with "counterexamples", by `refine`."""
-    estimator = learners_of({name: learner(name, k=k)})[name]
+    from tollens.discovery import refine
+    from tollens.studies.datasets import Sampling
+
+    estimator = learners_of({name: learner(name, k=k, public=True)})[name]
     if negatives == "counterexamples":
         found = refine(estimator, formula, held_out=held_out, sampler=sampler, seed=seed, timeout=timeout)
         return Trained(found.model, found.rows)
@@ -45,7 +47,7 @@ def trained(
         kind = UnsatisfiableError if failure.columns["status"] == Status.UNSATISFIABLE else LimitError
         raise kind(failure.columns["detail"]) from None
     rows, labels = dataset.for_training()
-    model = seeder(estimator)(seed)
+    model = fresh(estimator, seed)
     model.fit(as_input(model, rows), labels.astype(int))
     return Trained(model, dataset.rows)
 

@@ -26,10 +26,16 @@ NEGATIVES = ("uniform", "near", "mixed")
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Boolean `rows` and their Boolean `labels`, with what is known of where the models came from.
+    """Examples of a Boolean function, with what is known of where the models came from.
 
-    `parents` has for each near miss the place of the model that it was made from, and for every other row its
-    own place. A row always shares the fold of its parent.
+    Attributes:
+        rows: a table of 0 and 1, with a column for each variable.
+        labels: for each row, whether it is a model.
+        sampler: the route that drew the models.
+        guarantee: what that route promises.
+        models: how many models the formula has, if that is known.
+        parents: for each near miss, the place of the model that it was made from, and for every other row
+            its own place. A row always shares the fold of its parent.
     """
 
     rows: np.ndarray
@@ -46,14 +52,16 @@ class Dataset:
 
     @property
     def positives(self) -> int:
+        """The number of rows that are models."""
         return int(np.count_nonzero(self.labels))
 
     @property
     def negatives(self) -> int:
+        """The number of rows that are not."""
         return len(self.labels) - self.positives
 
     def for_training(self, places: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The rows at these places, or all, and their labels.
+        """The rows at these `places`, or all, and their labels.
 
         Near misses outnumber their models, and would teach a learner to reject everything. Where there are
         any, the models are repeated to weigh about as much as the non-models.
@@ -70,11 +78,13 @@ class Sampling:
     """How a formula becomes a dataset.
 
     Attributes:
-        models, non_models: how many distinct uniform rows of each kind; a formula with fewer gives all.
+        models: how many distinct uniform models; a formula with fewer gives all.
+        non_models: how many distinct uniform non-models, likewise.
         negatives: "uniform" non-models, as in the paper; "near" misses, each one flip from a model of the
             dataset; or "mixed", which is both.
         near_per_model: how many near misses, as a multiple of the models.
-        sampler, timeout: as for `sample`.
+        sampler: as for `sample`.
+        timeout: seconds to sample each formula.
         heuristic_fallback: where no sampler with a guarantee finishes in time, use the heuristic one, which
             has the default time limit. The formula's `sampler` column then says so.
     """
@@ -97,7 +107,7 @@ class Sampling:
         Limits(self.timeout)
 
     def dataset(self, formula: Cnf, seed: int = 0) -> Dataset:
-        """Distinct rows, in random order. The order is our own, whichever sampler found them."""
+        """The dataset of `formula` for this `seed`: distinct rows, in an order that no sampler affects."""
         samples = self._models(formula, self.models, derive(seed, "models"), replace=False)
         models = _sorted(samples.rows)
         wanted = 0 if self.negatives == "uniform" else self.near_per_model * len(models)
@@ -114,7 +124,7 @@ class Sampling:
         return Dataset(rows[order], order < len(models), *origin, np.argsort(order)[anchors[order]])
 
     def draws(self, formula: Cnf, size: int, seed: int = 0) -> Dataset:
-        """Independent rows, each a uniform model or a uniform non-model with equal chance."""
+        """`size` independent rows, each a uniform model of `formula` or, as likely, a uniform non-model."""
         random = np.random.default_rng(derive(seed, "draws"))
         labels = random.random(size) < 0.5
         models = self._models(formula, int(labels.sum()), derive(seed, "models"), replace=True)

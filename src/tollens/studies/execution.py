@@ -1,7 +1,9 @@
 """Running jobs here, on local processes, on the user's executor or on Dask, a few at a time."""
 
+import ctypes
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -13,12 +15,12 @@ from typing import Any
 from tollens.core.errors import InputError, TollensError
 
 Job = tuple[Any, Callable[[], Any]]  # a key that stays with the driver, and the work
-Finished = Generator[
-    tuple[Any, Any], None, None
-]  # each key with its result, or with None if the work kills its worker
+# Each key with its result, or with None if the work kills its worker.
+Finished = Generator[tuple[Any, Any], None, None]
 
 QUEUED_PER_WORKER = 4
 ASSUMED_WORKERS = 64  # of an executor that does not tell
+_PR_SET_PDEATHSIG = 1
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -86,6 +88,8 @@ def _follow_parent(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "linux":  # the thread cannot act while a solver or a learner holds the GIL
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     threading.Thread(target=watch, daemon=True).start()
 
 

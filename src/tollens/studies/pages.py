@@ -31,11 +31,18 @@ _SHORTCUT = ["Recall %", "Near misses rejected %"]
 
 @dataclass(frozen=True)
 class Findings:
-    """A finished study in brief: `shown` is for the terminal, and `summary` for programs."""
+    """A finished study in brief. It prints as the command does.
+
+    Attributes:
+        shown: the headings, paragraphs and tables that it prints.
+        summary: the rows of `summarise`, as dicts.
+        failures: the first results that have no score, with the commonplace lack of models last.
+        statuses: how many results have each status.
+    """
 
     shown: Sequence[Heading | Text | Table]
     summary: list[Row]
-    failures: list[Row]  # the first few, with the commonplace lack of models last
+    failures: list[Row]
     statuses: Counter[str]
 
     @property
@@ -211,7 +218,7 @@ def _failures(findings: Findings) -> list[Block]:
 def _flattened(settings: Row) -> list[list[str]]:
     """A line for each setting, and for each learner."""
     learners = {f"learner {name}": value for name, value in settings["learners"].items()}
-    lines = {name: value for name, value in settings.items() if name != "learners"} | learners
+    lines = {name: value for name, value in settings.items() if name != "learners" and value != {}} | learners
     return [
         [name, ", ".join(f"{k}={v}" for k, v in value.items()) if isinstance(value, dict) else str(value)]
         for name, value in lines.items()

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, final
 
 import numpy as np
-from sklearn.base import clone
 
 from tollens.boolean import Cnf
 from tollens.core.errors import InputError
-from tollens.learners.valiant import candidate_clauses
+from tollens.learners.clauses import candidate_clauses
 from tollens.studies.datasets import Dataset, Sampling
-from tollens.studies.estimators import seeder
+from tollens.studies.estimators import fresh
 from tollens.studies.results import Row, Status, Unscored
 from tollens.studies.scoring import FLIPS, Split, Trial, scores
 from tollens.studies.seeds import derive
@@ -75,12 +74,11 @@ class Protocol(ABC):
 
     @abstractmethod
     def rows(self, estimator: Any, case: Case) -> Iterator[Row]:
-        """The scores."""
+        """The rows of results for one learner on one formula."""
 
 
 def _fit_each(estimator: Any, splits: Sequence[Split]) -> Iterator[Trial]:
-    make = seeder(estimator)
-    return (split.fit(make(split.seed)) for split in splits)
+    return (split.fit(fresh(estimator, split.seed)) for split in splits)
 
 
 def _require_folds(folds: int) -> None:
@@ -102,7 +100,7 @@ def _require_sizes(sizes: Sequence[int], least: int, what: str) -> tuple[int, ..
 @final
 @dataclass
 class KFold(Protocol):
-    """Stratified cross-validation, the paper's protocol."""
+    """Stratified cross-validation, the paper's protocol, in this many `folds`."""
 
     folds: int = 5
 
@@ -123,7 +121,7 @@ class KFold(Protocol):
 @final
 @dataclass
 class HoldOut(Protocol):
-    """One stratified split, with this share of the rows held out."""
+    """One stratified split, with the share `test` of the rows held out."""
 
     test: float = 0.25
 
@@ -141,7 +139,7 @@ class HoldOut(Protocol):
 @final
 @dataclass
 class NeuronSearch(Protocol):
-    """The first of `widths` at which one hidden layer makes no error in any fold.
+    """The first of `widths` at which one hidden layer makes no error in any of the `folds`.
 
     A width is dropped at its first imperfect fold, so a formula that no width learns has no accuracy.
     Folds that failed lately are tried first; each has its own seed, so their order changes no result.
@@ -167,7 +165,7 @@ class NeuronSearch(Protocol):
             raise InputError(f"the neuron search needs learners with hidden layers, and {name!r} has none")
 
     def rows(self, estimator: Any, case: Case) -> Iterator[Row]:
-        splits, network = case.folds(self.folds), clone(estimator)
+        splits, network = case.folds(self.folds), fresh(estimator)
         for width in self.widths:
             network.hidden_layer_sizes = (width,)
             if trials := self._perfect_trials(network, splits, case.failed_folds):
@@ -189,7 +187,7 @@ class NeuronSearch(Protocol):
 @final
 @dataclass
 class LearningCurve(Protocol):
-    """Scores against the number of training rows: a row of results for each size and repeat.
+    """Scores against the number of training rows: a result for each of the `sizes` and `repeats`.
 
     Each repeat holds out the share `test` of the dataset, and trains on growing stratified parts of the rest.
     With `iid`, it draws training rows and 1,000 test rows independently from one distribution, half models
@@ -252,5 +250,5 @@ def pac_accuracy(formula: Cnf, size: int) -> float | None:
     if formula.auxiliaries:
         return None
     longest = int(np.diff(formula.starts).max(initial=1))
-    bits = min(candidate_clauses(formula.variables, min(longest, 64)), 2 * size)
+    bits = min(candidate_clauses(formula.variables, longest), 2 * size)
     return max(0.0, 1 - (bits * math.log(2) - math.log(1 - PAC_CONFIDENCE)) / size)

@@ -11,6 +11,9 @@ from tollens.core.table_cells import FORMULA_START
 
 Row = dict[str, Any]
 
+# A spreadsheet that expects semicolons or tabs starts a new cell at each, whatever the quotes.
+_CELL_WITH_FORMULA = re.compile(rf"(^|[;\t\n])(?=\"*{FORMULA_START})")
+
 COLUMNS: dict[str, type] = {
     "formula": str,
     "family": str,
@@ -61,7 +64,12 @@ class Unscored(Exception):
 
     def __init__(self, status: Status, detail: str) -> None:
         super().__init__(status, detail)
-        self.columns: Row = {"status": status.value, "detail": detail, "perfect": 0}
+        self.columns: Row = {"status": status.value, "detail": printable(detail), "perfect": 0}
+
+
+def printable(text: str) -> str:
+    """Text that can be stored: a file's name need not be UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def write_csv(path: StrPath, rows: Iterable[Row]) -> None:
@@ -74,4 +82,4 @@ def write_csv(path: StrPath, rows: Iterable[Row]) -> None:
 
 def _inert(cell: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running a name such as `=cmd.cnf`."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(FORMULA_START, cell) else cell
+    return _CELL_WITH_FORMULA.sub(r"\1'", cell.replace("\r", "\n")) if isinstance(cell, str) else cell

@@ -9,22 +9,22 @@ from itertools import chain, islice
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
 from tollens.boolean import Cnf
 from tollens.core.errors import InputError, TollensError
 from tollens.core.files import StrPath
 from tollens.core.progress import progress
-from tollens.learners import MLP, Valiant
+from tollens.learners.plain import MLP, Valiant, hidden_sizes
 from tollens.studies import execution, pages
 from tollens.studies.dataset_files import FORMATS, save_dataset
 from tollens.studies.datasets import Sampling
-from tollens.studies.estimators import describe, learners_of
+from tollens.studies.estimators import learners_of
 from tollens.studies.protocols import HoldOut, KFold, Protocol
 from tollens.studies.results import COLUMNS, Status, Unscored
 from tollens.studies.seeds import derive
+from tollens.studies.settings import settings_of
 from tollens.studies.store import Store, open_store
-from tollens.studies.subjects import Subject, Subjects, subjects_of
+from tollens.studies.subjects import Subject, Subjects, file_name, subjects_of
 from tollens.studies.work import Design, Outcome, evaluate, one_thread, unscored
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def study(
     workers: int | None = None,
     show_progress: bool = True,
 ) -> "pd.DataFrame":
-    """Score each learner on each formula, and return a data frame with the columns of `results.csv`.
+    """Score each learner on each formula.
 
     Args:
         formulas: a file, a folder, a `Cnf` or a `Dataset`; any iterable of those; or a dict that names them.
@@ -76,6 +76,10 @@ def study(
         save_datasets: "csv" or "npz", to keep each dataset under `output`.
         executor: where to run; by default, in a process for each core.
         workers: how many processes, or how many jobs the executor runs at once.
+        show_progress: whether to draw a progress bar, on a terminal or in a notebook.
+
+    Returns:
+        A row for each formula and learner, with the columns of `results.csv`.
     """
     import pandas as pd
 
@@ -106,7 +110,7 @@ def run(
     folder = None if output is None else Path(output)
     _check(design, folder)
     subjects = subjects_of(formulas)
-    with open_store(folder, {"kind": label, **describe(vars(design))}) as store:
+    with open_store(folder, settings_of(label, design)) as store:
         with progress(label, subjects.total, show=resources.show_progress) as advance, one_thread():
             jobs = _jobs(subjects, design, store, advance)
             with closing(_dispatch(jobs, design, resources)) as finished:
@@ -123,6 +127,8 @@ def _check(design: Design, folder: Path | None) -> None:
         raise InputError(f"a study's seed is a whole number, not {design.seed!r}")
     for name, estimator in design.learners.items():
         design.protocol.check(name, estimator)
+        if isinstance(estimator, MLP):
+            hidden_sizes(estimator)
     if min(design.sampling.models, design.sampling.non_models) < design.protocol.least:
         raise InputError(f"the protocol needs at least {design.protocol.least} models and as many non-models")
     if getattr(design.protocol, "iid", False) and design.sampling.negatives != "uniform":
@@ -141,9 +147,9 @@ def _jobs(
         if (number := store.claim(subject.name, subject.family, subject.digest())) is not None:
             try:
                 source = subject.load()
-            except TollensError as error:
+            except (TollensError, MemoryError) as error:
                 status = Status.UNREADABLE if isinstance(error, InputError) else Status.TOO_LARGE
-                store.record(number, unscored(design, Unscored(status, str(error))), 0)
+                store.record(number, unscored(design, Unscored(status, str(error) or "out of memory")), 0)
             else:
                 yield (number, subject), partial(evaluate, design, source, derive(design.seed, subject.stem))
                 continue
@@ -165,13 +171,11 @@ def _dispatch(jobs: Iterator[execution.Job], design: Design, resources: Resource
 
 def _compile_kernels(design: Design) -> None:
     """A first run compiles once, here, and the workers find the kernels on disk."""
-    stand_ins = {MLP: MLP(1, max_iter=1), Valiant: Valiant()}
+    used = {type(estimator).__name__ for estimator in design.learners.values()}
     ours = {
-        kind.__name__: small
-        for kind, small in stand_ins.items()
-        if kind in map(type, design.learners.values())
+        name: small for name, small in [("MLP", MLP(1, max_iter=1)), ("Valiant", Valiant())] if name in used
     }
-    evaluate(Design(ours, HoldOut(), Sampling(4, 4), 0), Cnf([[1, 2, 3], [-1, 4], [-2, -4]]), 0)
+    evaluate(Design(ours, HoldOut(), Sampling(200, 200), 0), Cnf([[1, 2, 3], [-1, 4], [-2, -4]], 30), 0)
 
 
 def _crash(design: Design) -> Outcome:
@@ -183,8 +187,6 @@ def _keep(
 ) -> None:
     """The dataset goes first, so that a finished formula always has its file."""
     if outcome.dataset is not None and folder is not None:
-        family, name = (
-            quote(part, safe=" +=,").lstrip(".") or "_" for part in (subject.family, subject.name)
-        )
+        family, name = file_name(subject.family), file_name(subject.name)
         save_dataset(outcome.dataset, folder / "datasets" / family / f"{name}.{design.save_datasets}")
     store.record(number, outcome.rows, outcome.seconds)

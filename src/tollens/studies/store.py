@@ -11,10 +11,12 @@ from typing import Any
 
 from tollens.core.errors import InputError
 from tollens.studies.results import COLUMNS, Row, Status
+from tollens.studies.settings import difference
 
 STORE = "study.sqlite"
 VERSION = 1
 
+_OUTPUTS = ("results.csv", "report.html", "figures/*.png", "figures/*.svg")  # what a run may replace
 _TYPES = {str: "TEXT", int: "INTEGER", float: "REAL"}
 _SCORES = [name for name in COLUMNS if name not in ("formula", "family")]
 _SCHEMA = f"""
@@ -54,16 +56,27 @@ class Store:
         stored = {
             name: json.loads(text) for name, text in self._db.execute("SELECT name, json FROM settings")
         }
-        if (change := _difference(stored, self.settings)) and self._has_results():
-            cause = f"it holds a study with other settings ({change}); repeat those, or choose another folder"
-            raise InputError(cause, source=self._place)
+        if change := difference(stored, self.settings, upgraded=self._is_upgraded()):
+            if self._has_results():
+                cause = (
+                    f"it holds a study with other settings ({change}); repeat those, or choose another folder"
+                )
+                raise InputError(cause, source=self._place)
+            self._db.execute("DELETE FROM scores")
+            self._db.execute("DELETE FROM formulas")
         self._db.execute("DELETE FROM settings")
         pairs = [(name, json.dumps(value)) for name, value in self.settings.items()]
         self._db.executemany("INSERT INTO settings VALUES (?, ?)", pairs)
 
+    def _is_upgraded(self) -> bool:
+        """Whether the last run had another version of scikit-learn."""
+        last = self._db.execute("SELECT versions FROM runs ORDER BY id DESC").fetchone()
+        return last is not None and json.loads(last[0])["scikit-learn"] != version("scikit-learn")
+
     def _has_results(self) -> bool:
-        query = "SELECT 1 FROM scores WHERE status != ?"
-        return self._db.execute(query, [Status.UNREADABLE.value]).fetchone() is not None
+        """Mistakes in the files or in a learner are nothing to keep once the user has mended them."""
+        mistakes = [Status.UNREADABLE.value, Status.LEARNER_FAILED.value]
+        return bool(self._db.execute("SELECT 1 FROM scores WHERE status NOT IN (?, ?)", mistakes).fetchone())
 
     def claim(self, formula: str, family: str, digest: str) -> int | None:
         """The number under which to `record` this formula, or None if it is finished already.
@@ -133,9 +146,10 @@ def _locked(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"cannot make this folder: {error.strerror}", source=folder) from None
     if not (folder / STORE).exists():
-        for name in ("results.csv", "report.html"):
-            if (folder / name).exists():
-                raise InputError(f"its {name} is not from a study here; choose another folder", source=folder)
+        for pattern in _OUTPUTS:
+            for path in folder.glob(pattern):
+                cause = f"its {path.relative_to(folder)} is not from a study here; choose another folder"
+                raise InputError(cause, source=folder)
     with closing(sqlite3.connect(folder / ".lock", timeout=0)) as lock:
         try:
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
@@ -149,15 +163,3 @@ def _locked(folder: Path) -> Iterator[None]:
 def _versions() -> str:
     packages = {name: version(name) for name in ("tollens", "numpy", "numba", "scikit-learn", "python-sat")}
     return json.dumps(packages | {"python": platform.python_version()})
-
-
-def _difference(stored: Any, given: Any, name: str = "") -> str | None:
-    """The first setting that differs, in words."""
-    if stored == given:
-        return None
-    if isinstance(stored, dict) and isinstance(given, dict):
-        if stored.keys() == given.keys() and stored.get("type") == given.get("type"):
-            changes = (_difference(stored[key], given[key], f"{name} {key}".strip()) for key in stored)
-            return next(filter(None, changes))
-        stored, given = (side.get("type") or list(side) for side in (stored, given))
-    return f"{name or 'settings'}: {stored}, not {given}"

@@ -9,17 +9,21 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
 from tollens.boolean import Cnf
-from tollens.core.errors import InputError, suggest
+from tollens.core.errors import InputError, TollensError, suggest
 from tollens.studies import dataset_files
 from tollens.studies.datasets import Dataset
+from tollens.studies.results import printable
 from tollens.studies.store import STORE
 
 _FORMULA = re.compile(r"\.(cnf|dimacs|rules)(\.(gz|xz|bz2))?$", re.IGNORECASE)
-_DATASET = re.compile(r"\.(csv|npz)$", re.IGNORECASE)
+_DATASET = re.compile(r"(\.((csv|tsv)(\.gz|\.bz2)?|parquet|npz))+$", re.IGNORECASE)
+_NOT_IN_FILE_NAMES = re.compile(r'^\.|[\x00-\x1f%/\\:*?"<>|]')
+_LONGEST_NAME = 240  # bytes, which leaves room for a suffix
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,8 @@ class Subject:
     @property
     def stem(self) -> str:
         """The name that seeds come from. A formula shares it with its compressed copy and its datasets."""
-        return _FORMULA.sub("", _DATASET.sub("", self.name))
+        saved = isinstance(self.source, Path) and _DATASET.search(self.name)
+        return _FORMULA.sub("", _DATASET.sub("", unquote(self.name) if saved else self.name))
 
     def load(self) -> Source:
         """What a worker needs, with no reference to a disk."""
@@ -56,7 +61,7 @@ class Subject:
             return source
         if source.suffix.lower() == ".npz":
             return dataset_files.read_npz(source, self.array)
-        return dataset_files.read_csv(source) if source.suffix.lower() == ".csv" else Cnf.read(source)
+        return dataset_files.read_csv(source) if _DATASET.search(source.name) else Cnf.read(source)
 
     def digest(self) -> str:
         """A hash of the contents, by which a resumed study knows that they have not changed."""
@@ -65,7 +70,7 @@ class Subject:
             if isinstance(source, Path):
                 with source.open("rb") as file:
                     return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-        except (OSError, InputError):
+        except (OSError, TollensError):
             return ""
         parts: list[Any]
         if isinstance(source, Generated):
@@ -93,7 +98,9 @@ def subjects_of(formulas: Any) -> Subjects:
     if isinstance(formulas, str | Cnf) or not isinstance(formulas, Iterable):
         formulas = [formulas]
     if isinstance(formulas, Mapping):
-        formulas = [Subject(str(name), "formulas", _source(item)) for name, item in formulas.items()]
+        formulas = [
+            Subject(printable(str(name)), "formulas", _source(item)) for name, item in formulas.items()
+        ]
     if isinstance(formulas, Iterator):
         return Subjects(partial(_expanded, formulas), None)
     found = list(_expanded(formulas))
@@ -135,24 +142,28 @@ def _expanded(items: Iterable[Any]) -> Iterator[Subject]:
 def _family(folder: Path, families: dict[Path, str]) -> str:
     """The folder's name, with as many of its parents' as tell it from the folders before it."""
     if folder not in families:
-        names = (_printable("/".join(folder.parts[-depth:])) for depth in range(1, len(folder.parts) + 1))
+        names = (printable("/".join(folder.parts[-depth:])) for depth in range(1, len(folder.parts) + 1))
         families[folder] = next(name for name in names if name not in families.values())
     return families[folder]
 
 
-def _printable(name: str) -> str:
-    return name.encode(errors="backslashreplace").decode()
+def file_name(name: str) -> str:
+    """A name that every file system takes. `Subject.stem` reads it back, unless it had to be cut."""
+    escaped = _NOT_IN_FILE_NAMES.sub(lambda found: f"%{ord(found[0]):02X}", name).encode()
+    if len(escaped) > _LONGEST_NAME:
+        escaped = escaped[: _LONGEST_NAME - 17] + b"-" + hashlib.sha256(escaped).hexdigest()[:16].encode()
+    return escaped.decode(errors="ignore") or "_"
 
 
 def in_file(path: Path, family: str) -> list[Subject]:
     """One subject, or a family of them for an npz file of several arrays."""
     arrays = []
     if path.suffix.lower() == ".npz":
-        with suppress(InputError):  # it is reported when its turn comes
+        with suppress(TollensError):  # it is reported when its turn comes
             arrays = dataset_files.arrays_in(path)
     if len(arrays) > 1:
-        return [Subject(array, f"{family}/{_printable(path.stem)}", path, array) for array in arrays]
-    return [Subject(_printable(path.name), family, path)]
+        return [Subject(array, f"{family}/{printable(path.stem)}", path, array) for array in arrays]
+    return [Subject(printable(path.name), family, path)]
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -5,8 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from scipy.special import stdtrit
-
 from tollens.core.estimates import Estimate, proportion
 from tollens.studies.results import Row, Status
 
@@ -42,12 +40,20 @@ class Mean:
     @property
     def estimate(self) -> Estimate:
         """Student's interval over the formulas. For a share, never narrower than Wilson's over its cases."""
-        margin = stdtrit(self.count - 1, 0.975) * self.deviation / math.sqrt(max(self.count, 1))
+        margin = (
+            _student(self.count - 1) * self.deviation / math.sqrt(self.count) if self.count > 1 else math.nan
+        )
         low, high = self.value - margin, self.value + margin
         if self.cases:
             pooled = proportion(self.value * self.cases, self.cases)
             low, high = max(min(pooled.low, low), 0), min(max(pooled.high, high), 1)
         return Estimate(self.value, low, high)
+
+
+def _student(degrees: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, 0.975))
 
 
 def _known(value: Any) -> bool:
@@ -149,7 +155,15 @@ def records(groups: dict[Group, Summary]) -> list[Row]:
 
 
 def summarise(results: "pd.DataFrame") -> "pd.DataFrame":
-    """From what `study` returns, a row for each family and learner: means, minimum and % perfect."""
+    """Sum up a study by family and learner and, on a learning curve, by training size.
+
+    Args:
+        results: what `study` returns, or `results.csv` as pandas reads it.
+
+    Returns:
+        A row for each group: the means of the scores, the lowest accuracy and the 95% interval of its mean,
+        and the share of formulas that were learned perfectly. Columns with no data are left out.
+    """
     import pandas as pd
 
     rows = (dict(zip(results.columns, row, strict=True)) for row in results.itertuples(index=False))

@@ -1,9 +1,10 @@
 """The job that a worker does: one formula, every learner. It reads no file and writes none."""
 
 import math
+import sys
 import time
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -42,14 +43,15 @@ def unscored(design: Design, failure: Unscored, facts: Row | None = None) -> lis
     return [{"learner": name, **(facts or {}), **failure.columns} for name in design.learners]
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
+@lru_cache(1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """The search is slow, so it is repeated only after an import, which may have brought a new pool."""
     return ThreadpoolController()
 
 
 def one_thread() -> Any:
     """A context with one BLAS and OpenMP thread: the workers fill the cores, and results never vary."""
-    return _thread_pools().limit(limits=1)
+    return _thread_pools(len(sys.modules)).limit(limits=1)
 
 
 def evaluate(design: Design, source: Source, seed: int) -> Outcome:

@@ -26,7 +26,7 @@ def reproduce(
     workers: int | None = None,
     show_progress: bool = True,
 ) -> pages.Findings:
-    """Run one of the paper's experiments. The result prints our figures beside the paper's.
+    """Run one of the paper's experiments.
 
     Args:
         experiment: "table1", "table3", "table4" or "phase".
@@ -34,8 +34,14 @@ def reproduce(
         full: as many formulas as the paper had, in place of a quick few.
         formulas: how many for each row or cell. A larger number later adds to the same `output`.
         timeout: seconds to sample each formula with a guarantee.
+        output: a folder for the store, `results.csv` and `report.html`. The same call resumes there.
+        seed: it decides every random choice, the generated formulas included.
+        executor: where to run; by default, in a process for each core.
+        workers: how many processes, or how many jobs the executor runs at once.
+        show_progress: whether to draw a progress bar, on a terminal or in a notebook.
 
-    The other arguments are those of `study`.
+    Returns:
+        The findings, which print our figures beside the paper's.
     """
     if experiment not in EXPERIMENTS:
         raise InputError(f"there is no experiment {experiment!r}{suggest(experiment, EXPERIMENTS)}")

@@ -9,7 +9,7 @@ from typing import Any
 
 from tollens.boolean import PHASE_RATIOS, phase_clauses, random_cnf
 from tollens.core.estimates import Estimate, Z
-from tollens.learners import MLP
+from tollens.learners.plain import MLP
 from tollens.report import Block, Heading, Plot, Table, Text
 from tollens.studies import display
 from tollens.studies.paper.experiment import Plan, Request, generated

@@ -1,0 +1,10 @@
+from .datasets import Dataset as Dataset
+from .datasets import Sampling as Sampling
+from .pages import Findings as Findings
+from .paper import reproduce as reproduce
+from .protocols import HoldOut as HoldOut
+from .protocols import KFold as KFold
+from .protocols import LearningCurve as LearningCurve
+from .protocols import NeuronSearch as NeuronSearch
+from .running import study as study
+from .summaries import summarise as summarise
