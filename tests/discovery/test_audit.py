@@ -159,7 +159,8 @@ def test_the_command_reports_and_exits_with_1_on_a_counterexample(tollens, tmp_p
     done = tollens("audit", "f.rules", "--model", "mine:make", "--json", "-o", "page.html", cwd=tmp_path)
     assert (done.returncode, json.loads(done.stdout)["false_accepts"]) == (1, ["100"])
     assert "&lt;b&gt;" in (tmp_path / "page.html").read_text()
-    done = tollens("audit", "f.rules", "--learner", "tree", cwd=tmp_path)
+    done = tollens("audit", "f.rules", "--learner", "tree", "--variables", "dog, animal,<b>", cwd=tmp_path)
+    assert "in order: dog, animal, <b>." in done.stdout
     assert (done.returncode, done.stdout.splitlines()[0]) == (0, "Equivalent to the formula, by a SAT proof.")
     done = tollens("audit", "f.rules", "--model", "net.pkl", cwd=tmp_path)
     assert done.returncode == 2

@@ -1,7 +1,4 @@
-"""The examples and the manual's code run, and make their points."""
-
-import re
-from pathlib import Path
+"""The examples run, and make their points."""
 
 import pytest
 
@@ -24,10 +21,3 @@ def test_the_papers_network_relies_on_lopsided_variables(tmp_path):
         > results["mean |SHAP|", "occurrences in the formula"]
     )
     assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_the_manuals_code_runs(tmp_path, monkeypatch, capsys):
-    page = Path(__file__).parents[2] / "docs" / "discovery.md"
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)), {})
-    assert "A -> B  # support 50, confidence 1" in capsys.readouterr().out

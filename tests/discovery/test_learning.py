@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 import tollens as tl
 from tollens import Cnf, InputError, extract, rank_rules, refine
 from tollens.boolean import colouring_cnf, flat_graph, random_cnf
+from tollens.discovery.search import flipped
 from tollens.learners import MLP, Valiant
 from tollens.learners.examples import row_keys
 from tollens.syntax import parse_rules
@@ -62,6 +63,13 @@ def test_extraction_recovers_a_functions_formula_from_queries_alone(seed):
     found = extract(formula.satisfied_by, variables=12)
     assert (found.formula.satisfied_by(ROWS) == formula.satisfied_by(ROWS)).all()
     assert {estimate.value for estimate in found.fidelity.values()} == {1}
+
+
+def test_flips_are_distinct_and_uniform():
+    rows = flipped(np.zeros((6000, 4), bool), 2, np.random.default_rng(0))
+    kinds, counts = np.unique(rows, axis=0, return_counts=True)
+    assert kinds.sum(axis=1).tolist() == [2] * 6
+    assert counts == pytest.approx(1000, rel=0.1)
 
 
 def test_the_true_formula_is_only_compared_with():
@@ -124,6 +132,20 @@ def test_generated_rules_have_the_truth_that_the_theory_gives_them(theory):
         (measured,) = rank_rules(theory, [found.rule])
         assert measured.truth == pytest.approx(found.truth, abs=1e-5)
         assert measured.confidence == pytest.approx(found.confidence, abs=1e-3)
+
+
+def test_a_rare_premise_among_many_things_keeps_its_confidence():
+    """The generated rule takes the sparse route, and the candidate is one part in a million from true."""
+    pairs = ("People", "People")
+    theory = tl.Theory(
+        tl.Domain("People", range(604)),
+        tl.Relation("p", pairs, [(n // 2, n) for n in range(2, 604)]),
+        tl.Relation("g", pairs, [(n // 4, n) for n in range(4, 604) if n % 3]),
+    )
+    rule = "forall x, y, z: p(x, z) and p(z, y) -> g(x, y)"
+    (generated,) = (found for found in rank_rules(theory, top=None) if found.rule == rule)
+    assert (generated.support, generated.confidence) == (600, pytest.approx(2 / 3))
+    assert rank_rules(theory, [rule])[0].confidence == pytest.approx(2 / 3, abs=1e-5)
 
 
 def test_an_unknown_predicate_is_named(theory):

@@ -129,8 +129,10 @@ class _Probe:
     wrong: list[Rows] = field(default_factory=list)
 
     def right(self, rows: Rows, models: bool = False) -> int:
+        return self._tallied(rows, self.judge.accepts(rows) == models)
+
+    def _tallied(self, rows: Rows, correct: Rows) -> int:
         self.limits.check()
-        correct = self.judge.accepts(rows) == models
         self.wrong.append(rows[~correct][:COUNTEREXAMPLES])
         return int(correct.sum())
 
@@ -153,7 +155,9 @@ class _Probe:
         most = max(_CLAUSE_WORK // (len(formula.literals) + 1), 50) if most is None else max(most, 0)
         chosen = sorted(self.rng.permutation(len(rules))[:most].tolist())
         breakers = lone_breakers(formula, chosen, each, self.models, self.rng, self.limits)
-        counts = {rule: (len(rows), self.right(rows)) for rule, rows in zip(chosen, breakers, strict=True)}
+        counts = {}
+        for rule, (rows, scores) in zip(chosen, self.judge.scores_of_each(breakers), strict=True):
+            counts[rule] = len(rows), self._tallied(rows, scores <= 0)
         atoms = [atom(name) for name in formula.names]
         return tuple(
             ClauseTest(rule + 1, _text(clauses, atoms, rule), *counts.get(rule, (None, 0)))

@@ -5,20 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tollens.boolean.cnf import Ints
+from tollens.boolean.cnf import Ints, Rows
 from tollens.core.jit import kernel
 from tollens.discovery.models import Scores
 
-FIELDS = SUPPORT, EXCEPTIONS, LOG_P = range(-3, 0)  # the last columns of a result, after its literals
+SUPPORT, EXCEPTIONS, LOG_P = range(-3, 0)  # the last columns of a result, after its literals
 
 
 class Bitsets(NamedTuple):
-    """For each literal, rarely false ones first: the rows where it is false, and those where it is known."""
+    """For each literal, rarely false ones first: the rows where it is false, and those where it is known.
+
+    For clauses of three literals or more, `pairs` marks the literals that are false together often enough.
+    """
 
     false: Ints
     known: Ints
     atoms: Ints
     log_factorials: Scores
+    pairs: Rows
 
 
 class Demands(NamedTuple):
@@ -32,7 +36,7 @@ class Demands(NamedTuple):
 
 @kernel
 def clauses_from(first: int, bits: Bitsets, demands: Demands, most: int) -> Scores:
-    """A row for each passing clause whose first literal is `first`: its literals, then the `FIELDS`.
+    """A row for each passing clause whose first literal is `first`: its literals, then its evidence.
 
     It stops once there are more than `most`.
 
@@ -43,26 +47,29 @@ def clauses_from(first: int, bits: Bitsets, demands: Demands, most: int) -> Scor
     found, count = np.empty((64, size + 3)), 0
     chosen, counts = np.zeros(size, np.int64), np.zeros(size, np.int64)
     common, result = np.zeros((size, words), np.int64), np.zeros(3)
+    live = np.zeros(words + 1, np.int64)
     chosen[0] = first
     for word in range(words):
         common[0, word] = bits.false[first, word]
         counts[0] += _ones(common[0, word])
     depth, following = int(counts[0] >= demands.support), first + 1
+    _list_live(common, 0, live)
     while depth > 0 and count <= most:
         if depth == size - 1:
             allowed = int(demands.tolerance * counts[depth - 1] + 1e-9)
-            following = _next_rare(common, depth - 1, bits.false, following, allowed)
+            following = _next_rare(common, chosen, live, bits, following, allowed)
         if following >= len(bits.false):
             depth -= 1
             following = chosen[depth] + 1
             continue
         chosen[depth] = following
         following += 1
-        if _repeats_an_atom(chosen, depth, bits.atoms):
+        if not _may_join(chosen, depth, chosen[depth], bits):
             continue
         counts[depth] = _intersect(common, depth, bits.false, chosen[depth])
         if depth < size - 1:
             if demands.support <= counts[depth] < counts[depth - 1]:
+                _list_live(common, depth, live)
                 depth += 1
         elif _passes(chosen, counts[depth], bits, demands, result):
             if count == len(found):
@@ -71,6 +78,20 @@ def clauses_from(first: int, bits: Bitsets, demands: Demands, most: int) -> Scor
                 found[count, column] = chosen[column] if column < size else result[column - size]
             count += 1
     return found[:count]
+
+
+@kernel
+def false_together(false: Ints, least: int) -> Rows:
+    """Which pairs of literals are both false in at least `least` rows. No other is in a longer rule."""
+    pairs = np.zeros((len(false), len(false)), np.bool_)
+    for first in range(len(false)):
+        for second in range(first + 1, len(false)):
+            shared, word = 0, 0
+            while shared < least and word < false.shape[1]:
+                shared += _ones(false[first, word] & false[second, word])
+                word += 1
+            pairs[first, second] = shared >= least
+    return pairs
 
 
 @kernel
@@ -93,25 +114,40 @@ def _ones(word: int) -> int:
 
 
 @kernel(inner=True, forceinline=True, _nrt=False)
-def _next_rare(common: Ints, depth: int, false: Ints, start: int, allowed: int) -> int:
-    """The first literal from `start` that is false in at most `allowed` of the common rows."""
+def _list_live(common: Ints, depth: int, live: Ints) -> None:
+    """The places of the words that hold a common row, then -1. With rare labels they are few."""
+    count = 0
+    for word in range(common.shape[1]):
+        live[count] = word
+        count += common[depth, word] != 0
+    live[count] = -1
+
+
+@kernel(inner=True, forceinline=True, _nrt=False)
+def _next_rare(common: Ints, chosen: Ints, live: Ints, bits: Bitsets, start: int, allowed: int) -> int:
+    """The first literal from `start` that ends the clause: false in at most `allowed` of the common rows."""
+    depth, false, pairs = len(chosen) - 2, bits.false, bits.pairs
+    first, last = chosen[0], chosen[depth]
     for literal in range(start, len(false)):
-        shared = 0
-        for word in range(false.shape[1]):
-            shared += _ones(common[depth, word] & false[literal, word])
-            if shared > allowed:
-                break
+        if depth and not (pairs[first, literal] and pairs[last, literal]):
+            continue
+        shared, place = 0, 0
+        while shared <= allowed and live[place] >= 0:
+            shared += _ones(common[depth, live[place]] & false[literal, live[place]])
+            place += 1
         if shared <= allowed:
             return literal
     return len(false)
 
 
 @kernel(inner=True, forceinline=True, _nrt=False)
-def _repeats_an_atom(chosen: Ints, depth: int, atoms: Ints) -> bool:
-    repeats = False
+def _may_join(chosen: Ints, depth: int, literal: int, bits: Bitsets) -> bool:
+    fits = True
     for place in range(depth):
-        repeats |= atoms[chosen[place]] == atoms[chosen[depth]]
-    return repeats
+        fits &= bits.atoms[chosen[place]] != bits.atoms[literal]
+        if len(chosen) > 2:
+            fits &= bits.pairs[chosen[place], literal]
+    return fits
 
 
 @kernel(inner=True, forceinline=True, _nrt=False)

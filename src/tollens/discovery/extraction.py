@@ -21,7 +21,7 @@ from tollens.discovery.inputs import Variables, as_bits, as_formula, as_model, d
 from tollens.discovery.judges import Judge, Output
 from tollens.discovery.models import input_size, keeping_random_state
 from tollens.discovery.proofs import difference, lone_breakers, shortened
-from tollens.discovery.search import accepted_rows, distinct, drawn, flipped, steps_for
+from tollens.discovery.search import accepted_rows, distinct, drawn, flipped, steps_for, wandered
 from tollens.discovery.wording import check_counts, clause_texts, counted, on_one_line, plain, with_interval
 from tollens.learners.clauses import MAX_CANDIDATES, candidate_clauses, consistent_clauses
 from tollens.report import Table
@@ -233,17 +233,21 @@ def _by_queries(
     if searched:
         rows = _from_nothing(judge, rng, limits)
     scores = judge.scores(rows)
-    margin = _SURE * np.median(scores)
+    margin = _SURE * float(np.median(scores))
     most = 0 if len(rows) > 1 and not np.ptp(scores) else _MOST  # a plain yes or no is taken at its word
     rows = rows[scores >= margin] if searched else rows
+    if not most:
+        rows = distinct(
+            np.concatenate((rows, wandered(judge, drawn(rows, _TESTS, rng), margin, rng, limits)))
+        )
     with progress("Querying", None, show=show) as advance:
         for _ in range(rounds):
             formula = _hypothesis(rows, k, judge.names, limits)
             advance(note=counted(len(formula), "clause"))
             found = [rows[:0]]
-            for asked in lone_breakers(formula, range(len(formula)), _QUERIES, rows, rng, limits):
-                accepted = asked[judge.scores(asked) >= margin]
-                if len(accepted) > most * len(asked):
+            breakers = lone_breakers(formula, range(len(formula)), _QUERIES, rows, rng, limits)
+            for asked, answers in judge.scores_of_each(breakers):
+                if len(accepted := asked[answers >= margin]) > most * len(asked):
                     found.append(accepted)
             if not len(more := np.concatenate(found)):
                 return formula, True

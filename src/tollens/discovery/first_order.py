@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, final
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from tollens.core.errors import InputError, LimitError, suggest
+from tollens.discovery.wording import check_counts
 from tollens.report import Table
 from tollens.syntax import parse_formula, show, show_name, tree
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 MAX_CELLS = 200_000_000  # of the truth tables of all the predicates
 MAX_WORK = 2e12  # multiplications, for the chains
+_LEAST_WORK = 1e6  # what a pair of relations costs, however small they are
+_SPARSE = 0.01  # the share of true pairs below which sparse products are quicker
 
 Floats = NDArray[np.floating[Any]]
 
@@ -28,6 +32,7 @@ class RankedRule:
     """A candidate and its truth in the product logic.
 
     Attributes:
+        rule: its text.
         truth: as `Theory.query` gives it. A rare premise makes it near 1 whatever the conclusion.
         support: the premise's truth, summed over all choices of the variables; for generated rules.
         confidence: the truth where the premise holds: the conclusion's mean, weighted by the premise.
@@ -100,14 +105,19 @@ def rank_rules(
     `p(x) -> q(x)`, `r(x, y) -> s(x, y)`, `p(y) and r(x, y) -> q(x)` and `r(x, z) and s(z, y) -> t(x, y)`.
 
     Args:
+        theory: a `Theory`, whose predicates may be learned or given.
         candidates: rules of your own, as text. All of them are ranked.
         predicates: the names to build rules from; by default all.
         chains: whether to try the rules with two premises.
         min_support: the least summed truth of a generated rule's premise.
         top: how many generated rules to return, or None for all.
+
+    Returns:
+        A sequence of `RankedRule`, the most confident first.
     """
     if not hasattr(theory, "engine"):
         raise InputError(f"rank_rules takes a Theory, not {type(theory).__name__}; for a table use mine")
+    check_counts(top=1 if top is None else top)
     with theory.evaluating():
         if candidates is not None:
             texts = [candidates] if isinstance(candidates, str) else candidates
@@ -137,10 +147,22 @@ def _measured(theory: "Theory", text: str) -> RankedRule:
         case tree.Quantified("forall", _, _, (guard, tree.Implies((premise, conclusion)))):
             # The conclusion stays in the text, so that each variable keeps its domain.
             denied = tree.Implies((premise, tree.And((tree.Truth(False), conclusion))))
-            share = 1 - float(theory.query(show(replace(formula, parts=(guard, denied))), logic="product"))
-            confidence = min(max(1 - (1 - truth) / share, 0), 1) if share > 0 else math.nan
-            return RankedRule(show(formula), truth, confidence)
+            broken, share = _cost(theory, formula), _cost(theory, replace(formula, parts=(guard, denied)))
+            return RankedRule(show(formula), truth, max(1 - broken / share, 0) if share > 0 else math.nan)
     return RankedRule(show(formula), truth, truth)
+
+
+def _cost(theory: "Theory", formula: tree.Formula) -> float:
+    """One minus the truth, as training computes it. Subtracting would lose a rare premise to rounding."""
+    from tollens.theory.logic.logics import PRESETS
+    from tollens.theory.plan.shapes import group
+
+    engine, text = theory.engine, show(formula)
+    groups = group([engine.checked_query(text)], engine.vocabulary, PRESETS["product"])
+    request, given = engine.arguments.read(None, {})
+    return float(
+        engine.plan(("cost", text), request, lambda planner: [planner.penalty(groups)]).run(given)[0]
+    )
 
 
 def _literals(theory: "Theory", chosen: Iterable[str] | None) -> dict[tuple[Any, ...], _Literals]:
@@ -211,21 +233,41 @@ def _chains(literals: dict[tuple[Any, ...], _Literals]) -> Iterator[_Family]:
         for (x, z), (middle, y) in product(relations, repeat=2)
         if z is middle and (x, y) in relations
     ]
-    work = sum(
-        len(a.texts)
-        * len(b.texts)
-        * a.tables.shape[1]
-        * b.tables.shape[2]
-        * (a.tables.shape[2] + len(c.texts))
-        for a, b, c in paths
-    )
-    if work > MAX_WORK:
+    if sum(_chain_work(*path) for path in paths) > MAX_WORK:
         raise LimitError("there are too many chains to try; choose some predicates, or pass chains=False")
     for firsts, seconds, heads in paths:
+        sparse = list(map(csr_array, seconds.tables)) if _are_sparse(firsts, seconds) else []
         for text, table in zip(*firsts, strict=True):
             texts = [f"{text.format('x', 'z')} and {second.format('z', 'y')}" for second in seconds.texts]
             cells = table.size * seconds.tables.shape[2]
-            yield _family("x, y, z", texts, table @ seconds.tables, heads, cells)
+            if sparse:
+                yield _sparse_chains(texts, csr_array(table), sparse, heads, cells)
+            else:
+                yield _family("x, y, z", texts, table @ seconds.tables, heads, cells)
+
+
+def _are_sparse(*groups: _Literals) -> bool:
+    return all(np.count_nonzero(group.tables) < _SPARSE * group.tables.size for group in groups)
+
+
+def _chain_work(firsts: _Literals, seconds: _Literals, heads: _Literals) -> float:
+    (ones, xs, zs), (others, _, ys) = firsts.tables.shape, seconds.tables.shape
+    share = _SPARSE if _are_sparse(firsts, seconds) else 1
+    return ones * others * max(share * xs * ys * (zs + len(heads.texts)), _LEAST_WORK)
+
+
+def _sparse_chains(
+    premises: list[str], first: Any, seconds: list[Any], heads: _Literals, cells: int
+) -> _Family:
+    """The conclusions are looked up only at the pairs that some path joins."""
+    support, broken = np.zeros(len(seconds)), np.zeros((len(seconds), len(heads.texts)))
+    for place, second in enumerate(seconds):
+        joined = (first @ second).tocoo()
+        truths = joined.data.astype(float)
+        support[place], broken[place] = truths.sum(), (1 - heads.tables[:, joined.row, joined.col]) @ truths
+    return _Family(
+        "x, y, z", premises, [text.format("x", "y") for text in heads.texts], support, broken, cells
+    )
 
 
 def _best(family: _Family, min_support: float, top: int | None) -> Iterator[RankedRule]:

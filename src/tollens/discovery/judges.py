@@ -1,7 +1,8 @@
 """Any model as one thing: a score for each Boolean row, above 0 where the model accepts it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal, final
 
 import numpy as np
@@ -18,6 +19,7 @@ Output = Literal["auto", "logit", "probability"]
 _Scorer = Callable[[Rows], Scores]
 
 _CELLS_AT_ONCE = 4_000_000
+_TABLES_AT_ONCE = 64
 _LARGEST = 1e300
 _SURE = 1e-15  # a probability nearer than this to 0 or 1 counts as this near
 _ROUNDING = 1e-6  # by which a probability may leave 0..1
@@ -47,6 +49,13 @@ class Judge:
     def scores(self, rows: Rows) -> Scores:
         """Log odds where the model gives them, so that a search has a slope to climb."""
         return self._ask(self._score, rows)
+
+    def scores_of_each(self, tables: Iterable[Rows]) -> Iterator[tuple[Rows, Scores]]:
+        """Many small tables with their scores, in few calls: a forest takes milliseconds for any call."""
+        remaining = iter(tables)
+        while group := list(islice(remaining, _TABLES_AT_ONCE)):
+            ends = np.cumsum([len(table) for table in group[:-1]], dtype=int)
+            yield from zip(group, np.split(self.scores(np.concatenate(group)), ends), strict=True)
 
     def accepts(self, rows: Rows) -> Rows:
         """Which rows the model calls positive."""

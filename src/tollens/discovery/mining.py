@@ -12,7 +12,14 @@ from tollens.boolean.cnf import Ints
 from tollens.boolean.limits import DEFAULT_TIMEOUT, Limits
 from tollens.core.errors import InputError, LimitError
 from tollens.core.files import StrPath, write_text
-from tollens.discovery.clause_search import SUPPORT, Bitsets, Demands, clauses_from, log_factorials
+from tollens.discovery.clause_search import (
+    SUPPORT,
+    Bitsets,
+    Demands,
+    clauses_from,
+    false_together,
+    log_factorials,
+)
 from tollens.discovery.items import Items, items_of
 from tollens.discovery.models import Scores
 from tollens.discovery.proofs import Clause, in_the_way, irredundant
@@ -204,12 +211,14 @@ def _passing(
     false, numbers = np.concatenate((known & ~true, true)), np.arange(1, len(true) + 1)
     order = np.argsort(np.bitwise_count(false.view(np.uint64)).sum(axis=1), kind="stable")
     literals, logs = np.r_[numbers, -numbers][order], log_factorials(items.rows)
-    bits = Bitsets(false[order], known[np.abs(literals) - 1], np.abs(literals), logs)
+    bits = Bitsets(false[order], known[np.abs(literals) - 1], np.abs(literals), logs, np.zeros((0, 0), bool))
     log_choices = logs[-1] - logs - logs[::-1]  # a support of s has a p-value of at least 1 / C(rows, s)
     tables, room = [], MAX_PASSING
     for size, threshold in thresholds.items():
         least = int(np.argmax(log_choices >= -math.log(threshold) - 1e-9))
         demands = Demands(size, float(tolerance), int(max(least, min_support, 1)), math.log(threshold))
+        if size > 2:
+            bits = bits._replace(pairs=false_together(bits.false, demands.support))
         for first in range(len(literals)):
             limits.check()
             if len(found := clauses_from(first, bits, demands, room)):

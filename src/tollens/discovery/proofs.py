@@ -1,6 +1,8 @@
 """What a SAT solver can prove about clause sets: implication, redundancy, and who breaks one clause alone."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from math import isqrt
 
 import numpy as np
 
@@ -22,6 +24,7 @@ class Prover:
 
         self._solver, self._limits, self._calls = Minisat22(), limits, 0
         self._variables = np.arange(1, width + 1)
+        self._negated = -self._variables
         self.add = self._solver.add_clause
         self.add([width + 1, -width - 1])  # so that a model shows every variable
         for clause in clauses:
@@ -39,27 +42,22 @@ class Prover:
         return bool(answer)
 
     def implies(self, clause: Clause) -> bool:
-        """Whether every model satisfies the clause. If not, `model` gives one that breaks it."""
+        """Whether every model satisfies the clause. If not, `take_model` gives one that breaks it."""
         return not self.possible([-literal for literal in clause])
 
     def core(self) -> list[int]:
         """Some of the literals just found impossible, which are so by themselves."""
         return self._solver.get_core() or []
 
-    def model(self) -> Rows:
-        """The model just found."""
-        return np.array(self._solver.get_model()[: len(self._variables)]) > 0
+    def take_model(self) -> Rows:
+        """The model just found, which is never found again."""
+        literals = np.fromiter(self._solver.get_model(), np.int64, len(self._variables))
+        self.add((-literals).tolist())
+        return literals > 0
 
     def prefer(self, row: Rows) -> None:
         """Look for the next model near this row."""
-        self._solver.set_phases(self._literals(row).tolist())
-
-    def forbid(self, row: Rows) -> None:
-        """Never find this row again."""
-        self.add((-self._literals(row)).tolist())
-
-    def _literals(self, row: Rows) -> Ints:
-        return np.where(row, self._variables, -self._variables)
+        self._solver.set_phases(np.where(row, self._variables, self._negated).tolist())
 
 
 def renumbered(formula: Cnf, numbers: Ints, variables: int, width: int) -> Cnf:
@@ -93,8 +91,7 @@ def difference(first: Cnf, second: Cnf, most: int, limits: Limits) -> Rows:
     found: list[Rows] = []
     for clause in theirs:
         if not prover.implies(clause):
-            found.append(prover.model())
-            prover.forbid(found[-1])
+            found.append(prover.take_model())
             if len(found) == most:
                 break
     return as_rows(found, first.variables)
@@ -118,7 +115,7 @@ def irredundant(
             prover.add(clause)
             kept.append(place)
     needed: list[int] = []
-    size = max(64, len(kept) // _SOLVERS)
+    size = 64 + 2 * isqrt(len(kept))  # weighs building solvers against assuming selectors
     while kept:
         kept, turn = kept[:-size], kept[-size:]
         prover = Prover([*given, *(clauses[place] for place in kept + needed)], variables, limits)
@@ -185,7 +182,9 @@ def lone_breakers(
         turn, gates = chosen[first : first + size], Gates(formula.width, definitions)
         holds = {rule: gates.all_of(map(gates.any_of, rules[rule])) for rule in turn}
         others = [clause for rule, clauses in enumerate(rules) if rule not in holds for clause in clauses]
-        prover = Prover(gates.attach(Cnf((), formula.variables), others), formula.variables, limits)
+        prover = Prover(
+            chain(gates.attach(Cnf((), formula.variables), []), others), formula.variables, limits
+        )
         for rule in turn:
             wanted = [-holds[other] if other == rule else holds[other] for other in turn]
             starts = near[rng.integers(len(near), size=0 if FALSE in wanted else each)]
@@ -198,6 +197,5 @@ def _distinct_models(prover: Prover, literals: list[int], starts: Rows) -> Rows:
         prover.prefer(start)
         if not prover.possible(literals):
             break
-        found.append(prover.model())
-        prover.forbid(found[-1])
+        found.append(prover.take_model())
     return as_rows(found, starts.shape[1])

@@ -11,6 +11,7 @@ from tollens.learners.examples import row_keys
 _MOVES = 128  # that a walker weighs in one step; a wider row gives a random choice of its flips
 _KEPT = 4  # accepted rows, for each walker and step
 _WALKERS = 16
+_STOPS = 8  # rows that each random walk leaves behind
 
 
 def distinct(rows: Rows, without: set[bytes] | frozenset[bytes] = frozenset()) -> Rows:
@@ -51,6 +52,18 @@ def accepted_rows(judge: Judge, starts: Rows, steps: int, rng: np.random.Generat
         rows[each, best] ^= True
         free_from[each, best] = step + 2 + rng.integers(2 + min(variables // 4, 12), size=walkers)
     return distinct(np.concatenate(found))
+
+
+def wandered(judge: Judge, starts: Rows, least: float, rng: np.random.Generator, limits: Limits) -> Rows:
+    """Rows from random walks that never score under `least`. They refute most chance clauses cheaply."""
+    rows, found = starts.copy(), []
+    for _ in range(_STOPS):
+        for _ in range(steps_for(rows.shape[1]) // 4):
+            limits.check()
+            moved = flipped(rows, 1, rng)
+            np.copyto(rows, moved, where=(judge.scores(moved) >= least)[:, None])
+        found.append(rows.copy())
+    return np.concatenate(found)
 
 
 def false_accepts(judge: Judge, formula: Cnf, models: Rows, rng: np.random.Generator, limits: Limits) -> Rows:
