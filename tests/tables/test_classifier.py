@@ -1,7 +1,6 @@
 """RuleClassifier on data frames and arrays."""
 
 import pickle
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,8 @@ from sklearn.model_selection import cross_val_score
 
 from tests.tables.conftest import RULES, claims
 from tollens import InputError, LimitError, RuleClassifier, RuleLayer
-from tollens.tables import layers, preparation, zoo_comparison
+from tollens.exact.knowledge import Knowledge
+from tollens.tables import preparation, zoo_comparison
 
 INPUTS, TARGETS = ["amount", "limit", "region", "report"], ["review", "fast", "tier"]
 TRAIN, TEST = claims(300, 0), claims(200, 1).set_axis(range(1000, 1200))
@@ -50,11 +50,10 @@ def test_targets_defined_by_rules_alone():
 
 
 def test_rules_too_tangled_to_compile(monkeypatch, tmp_path):
-    def limited(rules, *arguments, **options):
-        limit = {"max_items": 0} if len(rules) > 2 else {}
-        return partial(RuleLayer, **limit)(rules, *arguments, **options)
-
-    monkeypatch.setattr(layers, "RuleLayer", limited)
+    compiled = Knowledge.compiled
+    monkeypatch.setattr(
+        Knowledge, "compiled", lambda self, most: compiled(self, most * (len(self.rules) < 3))
+    )
     rng = np.random.default_rng(0)
     x = pd.DataFrame(rng.normal(size=(100, 2)), columns=["u", "v"])
     y = pd.DataFrame({"a": x["u"] > 1, "b": x["u"] > 0, "c": x["u"] < 0})

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.tables.conftest import RULES, claims
-from tollens.core import table
+from tollens.core import table_text
 from tollens.tables import fit_file, folder
 
 TARGETS = ["review", "fast", "tier"]
@@ -50,7 +50,7 @@ def test_predictions_are_right_valid_and_in_order(here, run, monkeypatch):
     assert (out["status"] == "ok").all()
     assert run("check", "out.csv", "--rules", "r.rules")[0] == 0
 
-    monkeypatch.setattr(table, "MAX_ROW_BYTES", 1000)
+    monkeypatch.setattr(table_text, "MAX_ROW_BYTES", 1000)
     run("predict", "model", "test.csv", "-o", "parts.csv", "--id", "*")
     pd.testing.assert_frame_equal(read("parts.csv"), read("out.csv"), atol=1e-5)
 

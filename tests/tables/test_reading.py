@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tollens.core import table
+from tollens.core import table, table_text
 from tollens.core.errors import InputError, LimitError
 from tollens.core.table import TableFile, read_table
 from tollens.core.table_cells import Cells
@@ -44,7 +44,7 @@ def test_rows_are_numbered_as_in_a_spreadsheet(tmp_path):
 
 
 def test_a_stream_equals_the_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "MAX_ROW_BYTES", 64)
+    monkeypatch.setattr(table_text, "MAX_ROW_BYTES", 64)
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"a,b\n" + b"1,2\n\n1,2\n \n" * 50))
     parts = list(TableFile(tmp_path / "t.csv.gz").parts())
     assert len(parts) > 3

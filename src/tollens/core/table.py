@@ -6,27 +6,21 @@ numbers that a spreadsheet shows.
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import Any, final
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
 
 from tollens.core.errors import InputError, LimitError
 from tollens.core.files import StrPath
-from tollens.core.table_arrays import to_arrow, to_numpy
-from tollens.core.table_layout import Layout, layout_of, plain_numbers
+from tollens.core.table_arrays import no_rows
+from tollens.core.table_layout import Layout, plain_numbers
+from tollens.core.table_text import Batch, read_layout, text_batches
 
 MAX_TABLE_BYTES = 4 << 30  # of a table that is read whole, once decompressed
-MAX_ROW_BYTES = 8 << 20
-_SAMPLE_BYTES = 1 << 17
 _PARQUET_CELLS = 4_000_000
-_LONG_ROW = f"a row is longer than the limit of {MAX_ROW_BYTES >> 20} MB; is a quote left open?"
-
-Batch = tuple[pa.RecordBatch, np.ndarray]
 
 
 @final
@@ -53,7 +47,7 @@ class TableFile:
     def __init__(self, path: StrPath) -> None:
         self.path = path
         with about(path), _reading():
-            self._layout = None if _is_parquet(path) else _layout(path)
+            self._layout = None if _is_parquet(path) else read_layout(path)
             names = self._layout.names if self._layout else _parquet(path).schema_arrow.names
         self.names: list[str] = [name for name in names if name and not name.startswith("__index_level_")]
 
@@ -66,7 +60,7 @@ class TableFile:
         """
         names = [name for name in self.names if wanted is None or name in wanted]
         with about(self.path), _reading():
-            text = self._layout and _text_batches(self.path, self._layout, keep_empty)
+            text = self._layout and text_batches(self.path, self._layout, keep_empty)
             for batch, rows in text or _parquet_batches(self.path, names):
                 batch = batch.select(names)
                 for first in range(0, max(1, len(rows)), most_rows):
@@ -124,10 +118,6 @@ def _reading() -> Iterator[None]:
     except MemoryError:
         raise
     except (OSError, pa.ArrowException) as error:
-        if "straddl" in str(error):
-            raise LimitError(_LONG_ROW) from None
-        if "UTF8" in str(error):
-            raise InputError("this is not UTF-8 text; save it as UTF-8") from None
         raise InputError(f"cannot read it: {getattr(error, 'strerror', None) or error}") from None
 
 
@@ -154,97 +144,4 @@ def _parquet_batches(path: StrPath, names: list[str]) -> Iterator[Batch]:
         for batch in file.iter_batches(size, columns=names):
             yield batch, np.arange(first, first := first + len(batch))
         if first == 2:
-            yield _no_rows(file.schema_arrow)
-
-
-def _no_rows(schema: pa.Schema) -> Batch:
-    return pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema.names), np.arange(
-        0
-    )
-
-
-def _layout(path: StrPath) -> Layout:
-    with pa.input_stream(path) as stream:
-        sample = more = stream.read(_SAMPLE_BYTES)
-        while more and max(map(sample.count, b"\r\n")) < 10 and len(sample) < 2 * MAX_ROW_BYTES:
-            sample += (more := stream.read(len(sample)))
-        if cut := bool(stream.read(1)):
-            sample = sample[: max(map(sample.rfind, b"\r\n")) + 1]
-    if cut and not sample.strip():
-        raise LimitError(_LONG_ROW)
-    try:
-        layout = layout_of(sample.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = sample.count(b"\n", 0, error.start) + 1
-        raise InputError("this is not UTF-8 text; save it as UTF-8", source=path, line=line) from None
-    return layout._replace(has_rows=layout.has_rows or cut)
-
-
-def _text_batches(path: StrPath, layout: Layout, keep_empty: bool) -> Iterator[Batch]:
-    first, skipped = layout.header_row + 1, list[int]()
-    for batch in _parsed(path, layout, keep_empty, skipped) if layout.has_rows else ():
-        rows = np.arange(first, first + len(batch) + len(skipped))
-        rows = rows[~np.isin(rows, skipped)][: len(batch)] if skipped else rows
-        first = int(rows.max(initial=first - 1)) + 1
-        skipped[:] = [row for row in skipped if row >= first]
-        _refuse_open_quote(batch, layout, first - 1)
-        if not keep_empty and (filled := _filled_rows(batch)) is not None:
-            batch, rows = batch.filter(to_arrow(filled)), rows[filled]
-        yield pa.RecordBatch.from_arrays(batch.columns, layout.names), rows
-    if first == layout.header_row + 1:
-        yield _no_rows(pa.schema([(name, pa.string()) for name in layout.names]))
-
-
-def _parsed(path: StrPath, layout: Layout, keep_empty: bool, skipped: list[int]) -> Iterator[pa.RecordBatch]:
-    """`skipped` receives the numbers of the short lines that hold only spaces and separators."""
-    names = [str(place) for place in range(len(layout.names))]
-    ragged = []
-
-    def on_ragged(row: Any) -> str:
-        if not row.text.replace(layout.separator, "").strip():
-            skipped.append(row.number)
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    reading = csv.ReadOptions(
-        use_threads=False,
-        block_size=MAX_ROW_BYTES,
-        column_names=names,
-        skip_rows_after_names=layout.header_row,
-    )
-    parsing = csv.ParseOptions(
-        delimiter=layout.separator,
-        newlines_in_values=True,
-        ignore_empty_lines=keep_empty,
-        invalid_row_handler=on_ragged,
-    )
-    as_text = csv.ConvertOptions(
-        column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
-    )
-    try:
-        with csv.open_csv(path, reading, parsing, as_text) as reader:
-            yield from reader
-    except pa.ArrowInvalid:
-        if not ragged:
-            raise
-        row = ragged[0]
-        cause = f"row {row.number} has {row.actual_columns} cells, and the header {len(names)}"
-        raise InputError(f"{cause}: {row.text[:80]!r}") from None
-
-
-def _refuse_open_quote(batch: pa.RecordBatch, layout: Layout, row: int) -> None:
-    """Left open in the last column, a quote would silently take all later rows into its cell."""
-    last = (batch.column(batch.num_columns - 1)[-1].as_py() or "") if len(batch) else ""
-    later = [line for line in last.splitlines()[1:] if line]
-    rows_inside = sum(line.count(layout.separator) == batch.num_columns - 1 > 0 for line in later)
-    if 2 * rows_inside > len(later) and (len(later) > 2 or last[-1] in "\r\n"):
-        raise InputError(f"row {row} opens a quote that is never closed: {last.splitlines()[0][:80]!r}")
-
-
-def _filled_rows(batch: pa.RecordBatch) -> np.ndarray | None:
-    """Which rows have a cell that is not empty; None if all have."""
-    if any(column.null_count == 0 for column in batch.columns):
-        return None
-    filled = to_numpy(reduce(pc.or_, (column.is_valid() for column in batch.columns)), bool)
-    return None if filled.all() else filled
+            yield no_rows(file.schema_arrow), np.arange(0)

@@ -60,3 +60,8 @@ def text_bytes(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     dtype: Any = np.int32 if pa.types.is_string(array.type) else np.int64
     ends = np.frombuffer(offsets, dtype, array.offset + len(array) + 1)[array.offset :]
     return ends[1:] - ends[:-1], np.frombuffer(data, np.uint8)[ends[0] : ends[-1]]
+
+
+def no_rows(schema: pa.Schema) -> pa.RecordBatch:
+    """An empty batch."""
+    return pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema.names)

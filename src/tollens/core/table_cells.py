@@ -27,6 +27,7 @@ FORMULA_START = r"\s*[=+@-]"
 _GUARD = re.compile(f"^'(?={FORMULA_START})")
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
+_SPACED = re.compile(r"[+-]?[1-9]\d{0,2}([ ']\d{3})+(\.\d+)?")  # 1 234.5
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _MONEY_OR_PERCENT = re.compile(r"[-(]?([$€£¥] ?-?\d[\d., ]*|\d[\d., ]*[$€£¥%])\)?$")
 _LONG_IDENTIFIER = 1e15  # longer runs of digits do not survive as numbers
@@ -50,11 +51,13 @@ def category_of(value: Any) -> str:
     return whole[1] if key[-1:] == "0" and (whole := _WHOLE.fullmatch(key)) else key
 
 
-def number_of(key: str, day_first: bool | None = None) -> float:
-    """What a key is as a number, a truth value or a date; NaN if it is none of them."""
+def number_of(key: str) -> float:
+    """What a key is as a number or a truth value; NaN if it is neither."""
     if _NUMBER.fullmatch(key := key.replace("−", "-")):
         return float(key)
-    return TRUTH_WORDS[key] if key in TRUTH_WORDS else days_of(key, day_first)
+    if _SPACED.fullmatch(key):
+        return float(re.sub("[ ']", "", key))
+    return TRUTH_WORDS.get(key, np.nan)
 
 
 @final
@@ -90,7 +93,7 @@ class Cells:
     def _keys(self) -> list[str]:
         return [category_of(value) for value in self.distinct[1]]
 
-    def _spread(self, distinct: list[Any], absent: Any, dtype: Any) -> NDArray[Any]:
+    def _spread(self, distinct: Any, absent: Any, dtype: Any) -> NDArray[Any]:
         return np.array([*distinct, absent], dtype)[self.distinct[0]]
 
     @cached_property
@@ -107,13 +110,16 @@ class Cells:
         return is_day_first(self._keys) if self._whole is None else self._whole._day_first
 
     @cached_property
-    def _distinct_numbers(self) -> list[float]:
-        return [number_of(key, self._day_first) for key in self._keys]
+    def _days(self) -> Floats:
+        """For each distinct value."""
+        return np.array([days_of(key, self._day_first) for key in self._keys], float)
 
     @cached_property
     def numbers(self) -> Floats:
         """Each cell as a number, with true as 1 and a date as days since 1970; NaN if it is none of them."""
-        return self._reading.numbers if self._reading else self._spread(self._distinct_numbers, np.nan, float)
+        if self._reading:
+            return self._reading.numbers
+        return self._spread(np.fmax(list(map(number_of, self._keys)), self._days), np.nan, float)
 
     @cached_property
     def missing(self) -> Flags:
@@ -134,8 +140,7 @@ class Cells:
         """Which cells hold a date."""
         if self._reading:
             return ~self.missing if self._reading.dates else np.zeros(len(self), bool)
-        plain = [key in TRUTH_WORDS or bool(_NUMBER.fullmatch(key.replace("−", "-"))) for key in self._keys]
-        return self._spread(list(~np.isnan(self._distinct_numbers) & ~np.array(plain, bool)), False, bool)
+        return self._spread(~np.isnan(self._days), False, bool)
 
     def magnitudes(self) -> Floats:
         """`numbers`, if every cell that is not missing has one."""
@@ -193,6 +198,8 @@ class Cells:
             return
         if constant.numeric and (wrong := self._words_like(_MONEY_OR_PERCENT)).any():
             self.refuse(wrong, _A_NUMBER)
+        if constant.numeric and self.dates.any():
+            constant.days()
         if constant.dates[0] and not EITHER_ORDER.match(constant.keys[0]):
             serial = ~np.isnan(self.numbers) & ~self.dates
             if (wrong := serial | self._words_like(LIKE_A_DATE)).any():

@@ -17,6 +17,7 @@ _SPELLINGS = [
         r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
     )
 ]
+_YEAR = re.compile(r"\d{4}")
 # 01/02/2024, in which the day may come first or second.
 EITHER_ORDER = re.compile(r"(\d\d?)([-/])(\d\d?)\2(\d{4})")
 # Also what no reader can be sure of, such as 01/02/24 and 5-jan-24.
@@ -32,6 +33,8 @@ def is_day_first(cells: Iterable[str]) -> bool | None:
 
 def days_of(text: str, day_first: bool | None) -> float:
     """NaN if the text is no date, or if it depends on an order that is not known."""
+    if not _YEAR.search(text):
+        return math.nan
     if match := EITHER_ORDER.match(text):
         if day_first is None:
             return math.nan

@@ -19,7 +19,7 @@ from tollens.core.table_arrays import text_bytes, to_numpy
 MAX_COLUMNS = 200_000
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS, _SAMPLE_CELLS = 60, 20_000
-_WITH_COMMA = r"[+\-−]?(\d+|\d{1,3}([.  \x{202f}]\d{3})+),\d+([eE][+-]?\d+)?"  # 1.234,5
+_WITH_COMMA = r"[+\-−]?(\d+|\d{1,3}([. \x{a0}\x{202f}]\d{3})+),\d+([eE][+-]?\d+)?"  # 1.234,5
 _GROUPED = r"[+\-−]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"  # 1,234.5
 _GROUPED_BY_POINTS = r"[+\-−]?[1-9]\d{0,2}(\.\d{3})+"  # 1.234
 # Numbers whose mark cannot be a thousands separator.

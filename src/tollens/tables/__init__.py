@@ -1,4 +1,4 @@
-"""Fit, predict and check on a user's table. Names load on first use, so only `fit` loads torch."""
+"""Fit, predict and check on a user's table. Names load on first use, which keeps start-up short."""
 
 import lazy_loader
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tollens.core.table_cells import Cells
 from tollens.exact.knowledge import Knowledge
-from tollens.exact.solving import best_models
+from tollens.exact.solving import best_models, extendable
 from tollens.exact.verdicts import Truths
 from tollens.exact.wiring import IMPOSSIBLE, Wiring
 from tollens.tables.sweep import sweep
@@ -31,6 +31,12 @@ class Rules:
         known = np.zeros((rows, self.knowledge.variables), np.int8, order="F")
         known[:, len(self.knowledge.outputs.labels) :] = self.knowledge.conditions(columns, rows)
         return known
+
+    def feasible(self, known: Truths) -> np.ndarray:
+        """Which rows have a valid way to fill in their unknown labels."""
+        if self.wiring is None:
+            return extendable(self.knowledge.formula, np.ascontiguousarray(known))
+        return self.best(np.zeros((len(known), len(self.knowledge.outputs.labels)), np.float32), known)[0]
 
     def best(self, logits: np.ndarray, known: Truths) -> tuple[np.ndarray, np.ndarray]:
         """Which rows have a valid output, and the most probable one of each."""
@@ -57,12 +63,20 @@ class Rules:
         else:
             from tollens.exact import kernels
 
-            arrays = np.ascontiguousarray(logits, float), np.ascontiguousarray(known)
-            raw = np.zeros(logits.shape[1], bool)  # as log weights, like `sweep`
-            totals, result = kernels.sweep(
-                self.wiring, raw, *arrays, kernels.BEST if best else kernels.MARGINALS
+            totals, result = kernel_sweep(
+                self.wiring, logits, known, kernels.BEST if best else kernels.MARGINALS
             )
         return totals > IMPOSSIBLE / 2, result.astype(np.float32, copy=False)
+
+
+def kernel_sweep(
+    wiring: Wiring, logits: np.ndarray, known: Truths, mode: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """`kernels.sweep`, with each logit as its label's log weight, as in `sweep`."""
+    from tollens.exact import kernels
+
+    arrays = np.ascontiguousarray(logits, float), np.ascontiguousarray(known)
+    return kernels.sweep(wiring, np.zeros(logits.shape[1], bool), *arrays, mode)
 
 
 @final

@@ -5,11 +5,8 @@ from dataclasses import dataclass, replace
 from typing import final
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tollens.core.progress import progress
-from tollens.exact import RuleLayer
 from tollens.syntax import Rule, show_rule
 from tollens.tables.decoder import Decoder, Rules
 from tollens.tables.features import encode
@@ -59,7 +56,7 @@ def fit(
         plain = study.arm([], like=ruled) if compare else None
     ruled = replace(ruled, model=replace(ruled.model, ids=tuple(ids)))
     notes = list(problem.notes)
-    if not problem.layer.compiled:
+    if problem.layer.wiring is None:
         notes.append(
             "The rules are too tangled to compile. Training used the fuzzy penalty, and exact probabilities "
             "for a part of the rules; predictions come from MaxSAT and obey all of them."
@@ -88,24 +85,23 @@ class _Study:
     ) -> None:
         self._problem, self._rows, self._held_out = problem, rows, held_out
         self._seed, self._tick = seed, tick
-        self._x = torch.from_numpy(np.ascontiguousarray(encode(problem.features, problem.columns)))
-        self._y = torch.from_numpy(problem.y)
+        self._x = np.ascontiguousarray(encode(problem.features, problem.columns))
 
     def arm(self, rules: Sequence[Rule], like: Arm | None = None) -> Arm:
         """Train under these rules: the networks that another arm chose, or else the best."""
         problem, hard = self._problem, [rule for rule in rules if not rule.soft]
         layer = problem.layer if rules else layer_of([], problem.targets)
-        relaxed, tangled = (None, []) if layer.compiled else relaxation(hard, problem.targets)
+        relaxed, tangled = (None, []) if layer.wiring else relaxation(hard, problem.targets)
         # This logic costs nothing at probabilities that some distribution over valid outputs has.
         fuzzy = [rule for rule in rules if rule.soft]
         fuzzy += [replace(rule, logic=rule.logic or "lukasiewicz") for rule in tangled]
-        objective = Objective(self._x, self._y, problem.columns, problem.targets, relaxed or layer, fuzzy)
+        objective = Objective(self._x, problem.y, problem.columns, problem.targets, relaxed or layer, fuzzy)
         trainer = Trainer(objective, self._rows, self._held_out, self._seed, self._tick)
         if like is None or not len(self._held_out):
             tried, team = trainer.choose()
         else:
             tried = team = [trainer.second_stage(trainer.first_stage(run.shape)) for run in like.team]
-        model = self._model(team, rules, layer, relaxed, self._y[self._rows])
+        model = self._model(team, rules, layer, relaxed, problem.y[self._rows])
         if not len(self._held_out):
             return Arm(model, tried, team, None)
         scores = score(model, problem, self._held_out)
@@ -113,21 +109,14 @@ class _Study:
             everything = np.concatenate((self._rows, self._held_out))
             final_trainer = Trainer(objective, everything, everything[:0], self._seed + 1, self._tick)
             last = final_trainer.repeat(team[0], final_trainer.batches / trainer.batches)
-            model = self._model([*team, last], rules, layer, relaxed, self._y)
+            model = self._model([*team, last], rules, layer, relaxed, problem.y)
         return Arm(model, tried, team, scores)
 
     def _model(
-        self, team: list[Run], rules: Sequence[Rule], layer: RuleLayer, relaxed: RuleLayer | None, y: Tensor
+        self, team: list[Run], rules: Sequence[Rule], layer: Rules, relaxed: Rules | None, y: np.ndarray
     ) -> Model:
         """`y` holds the labels that the model may know of."""
         problem, hard = self._problem, [rule for rule in rules if not rule.soft]
         nonempty = nonempty_layer(hard, problem.targets) if expects_a_label(problem.targets, y) else None
-        decoder = Decoder(
-            _rules(layer), *(None if each is None else _rules(each) for each in (relaxed, nonempty))
-        )
-        networks = tuple([weight.numpy() for weight in run.weights] for run in team)
+        decoder, networks = Decoder(layer, relaxed, nonempty), tuple(run.weights for run in team)
         return Model(problem.features, problem.targets, networks, decoder, "\n".join(map(show_rule, rules)))
-
-
-def _rules(layer: RuleLayer) -> Rules:
-    return Rules(layer.knowledge, layer.wiring)

@@ -1,20 +1,16 @@
 """What training minimises: the labels' likelihood under the rules, and a penalty for the other rules."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import final
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tollens.core.table_columns import Columns
-from tollens.exact import RuleLayer
-from tollens.exact.lowering import Conditions, Outputs
-from tollens.exact.truth import Evaluator, each_rule
-from tollens.exact.verdicts import TRUE
+from tollens.exact import kernels
+from tollens.exact.truth import truths_of
+from tollens.exact.verdicts import Truths
 from tollens.syntax import Rule
-from tollens.tables.layers import base_logits, evidence_of
+from tollens.tables.decoder import Rules, kernel_sweep
 from tollens.tables.targets import Targets
 
 # A Boolean target with no labels at all is drawn gently to this logit: false, unless a rule says otherwise.
@@ -22,94 +18,92 @@ _DEFAULT_LOGIT, _DEFAULT_WEIGHT = -4.0, 0.01
 
 
 @final
-class Penalty:
-    """The fuzzy cost of rules that the circuit does not hold: soft ones, and those too tangled to compile."""
-
-    def __init__(self, rules: Sequence[Rule], targets: Targets, columns: Columns) -> None:
-        from tollens.theory import Classes, Constraints, Domain, Labels, Theory
-
-        outputs = Outputs(targets.labels, targets.groups)
-        conditions = Conditions(outputs)
-        formulas = each_rule(rules, lambda formula: conditions.possibly(outputs.expanded(formula)))
-        evaluator = Evaluator(columns, len(columns.frame))
-        holds = evaluator.stack([evaluator.truth(formula) for formula in conditions.formulas]) == TRUE
-        self._conditions = torch.from_numpy(holds)
-        self._booleans = torch.from_numpy(targets.booleans)
-        names = [target.name for target in targets.each if target.boolean] + conditions.names
-        chosen = torch.from_numpy(np.flatnonzero(np.append(targets.booleans, [True] * holds.shape[1])))
-        self._theory = Theory(
-            Domain("Rows"),
-            [Labels(names, "Rows", lambda logits: logits[:, chosen])] if names else [],
-            [
-                Classes(t.labels, "Rows", lambda logits, at=at: logits[:, at])
-                for t, at in targets
-                if not t.boolean
-            ],
-            Constraints([replace(rule, formula=f) for rule, f in zip(rules, formulas, strict=True)]),
-        )
-
-    def __call__(self, logits: Tensor, marginals: Tensor, rows: np.ndarray) -> Tensor:
-        """The cost at the marginals under the hard rules.
-
-        A marginal's log odds move one for one with the label's own logit, so gradients go straight to that.
-        """
-        odds = torch.where(self._booleans, torch.logit(marginals, 1e-6), marginals.clamp(min=1e-12).log())
-        certain = torch.where(self._conditions[rows], 50.0, -50.0)
-        return self._theory.penalty(Rows=torch.cat((logits + (odds - logits).detach(), certain), dim=1))
-
-
-@final
 class Objective:
-    """The losses on rows of one table. `x` holds its inputs, and `y` its labels with NaN for unknown."""
+    """The losses on rows of one table. `x` holds its inputs, and `y` its labels with NaN for unknown.
+
+    Training needs only the slopes of a batch's mean loss along its logits. For -log P(labels | the rules
+    hold), they are the marginals under the rules, less those under the labels too.
+    """
 
     def __init__(
         self,
-        x: Tensor,
-        y: Tensor,
+        x: np.ndarray,
+        y: np.ndarray,
         columns: Columns,
         targets: Targets,
-        layer: RuleLayer,
+        layer: Rules,
         fuzzy: Sequence[Rule],
     ) -> None:
-        self.x, self.y, self.layer = x, y, layer
-        self.evidence = evidence_of(layer, columns)
-        self.penalty = Penalty(fuzzy, targets, columns) if fuzzy else None
-        self.unlabelled = np.flatnonzero(y.isnan().all(dim=1).numpy())
-        self._never_labelled = np.flatnonzero(y.isnan().all(dim=0).numpy() & targets.booleans)
+        self.x, self._y, self._layer = x, y, layer
+        self._known = np.ascontiguousarray(layer.known(columns, len(x)))
+        self._penalty = None
+        if fuzzy:
+            from tollens.tables.penalty import Penalty
 
-    def biases(self, rows: np.ndarray) -> Tensor:
-        """The logits to start from."""
-        logits = base_logits(self.layer, self.y[rows], self.evidence.rows(rows))
+            self._penalty = Penalty(fuzzy, targets, columns)
+        empty = np.isnan(y)
+        self.unlabelled, self._incomplete = np.flatnonzero(empty.all(axis=1)), empty.any(axis=1)
+        self._never_labelled = np.flatnonzero(empty.all(axis=0) & targets.booleans)
+
+    def biases(self, rows: np.ndarray) -> np.ndarray:
+        """The logits to start from: their marginals under the rules are about the labels' frequencies."""
+        y = self._y[rows]
+        wanted = _logit((np.nansum(y, axis=0) + 0.1) / ((~np.isnan(y)).sum(axis=0) + 0.2))
+        count = min(len(rows), 64 if self._layer.knowledge.inputs else 1)
+        logits, known = wanted.copy(), self._known[rows[np.linspace(0, len(y) - 1, count).astype(int)]]
+        for _ in range(60):
+            found = self._sweep(np.tile(logits, (count, 1)), known)[1].astype(np.float32).mean(axis=0)
+            settled = (found < 1e-30) | (found == 1)  # by the rules alone
+            logits += 0.3 * (wanted - _logit(found.clip(1e-6, 1 - 1e-6))).clip(-3, 3) * ~settled
         logits[self._never_labelled] = _DEFAULT_LOGIT
-        return logits
+        return logits.clip(-30, 10)
 
-    def marginals(self, logits: Tensor, rows: np.ndarray) -> Tensor:
-        """Each label's probability under the rules."""
-        return self.layer.marginals(logits.detach(), self.evidence.rows(rows))
+    def supervised(self, logits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The slopes on labelled rows."""
+        marginals, wanted = self._sweep(logits, self._known[rows])[1], self._y[rows]
+        if len(gaps := np.flatnonzero(self._incomplete[rows])):
+            observed = self._known[rows[gaps]]
+            observed[:, : wanted.shape[1]] = truths_of(wanted[gaps])
+            wanted = wanted.astype(float)
+            wanted[gaps] = self._sweep(logits[gaps], observed)[1]
+        return (marginals - wanted) / len(rows) + self._unsupervised(logits, marginals, rows)[1]
 
-    def supervised(self, logits: Tensor, rows: np.ndarray) -> Tensor:
-        """The loss on labelled rows."""
-        loss = self.layer.nll(logits, self.y[rows], self.evidence.rows(rows)).mean()
-        return loss + self._unsupervised(logits, rows)
+    def self_taught(self, logits: np.ndarray, teacher: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The slopes on unlabelled rows: towards the teacher's best valid labels, by their probability."""
+        known = self._known[rows]
+        top, guess = self._sweep(teacher, known, kernels.BEST)
+        trust = np.exp(top - self._sweep(teacher, known, kernels.TOTAL)[0])
+        marginals = self._sweep(logits, known)[1]
+        return (marginals - guess) * trust[:, None] / len(rows) + self._unsupervised(logits, marginals, rows)[
+            1
+        ]
 
-    def self_taught(self, logits: Tensor, teacher: Tensor, rows: np.ndarray) -> Tensor:
-        """The loss on unlabelled rows: the teacher's best valid labels, each weighted by its probability."""
-        evidence = self.evidence.rows(rows)
-        guess = self.layer.predict(teacher, evidence)
-        trust = self.layer.nll(teacher, guess, evidence).neg().exp()
-        return (trust * self.layer.nll(logits, guess, evidence)).mean() + self._unsupervised(logits, rows)
-
-    def _unsupervised(self, logits: Tensor, rows: np.ndarray) -> Tensor | float:
-        loss = 0.0 if self.penalty is None else self.penalty(logits, self.marginals(logits, rows), rows)
-        if len(self._never_labelled):
-            drift = (logits[:, self._never_labelled] - _DEFAULT_LOGIT).square().sum(1).mean()
-            loss = loss + _DEFAULT_WEIGHT * drift
-        return loss
-
-    def brier(self, logits: Tensor, rows: np.ndarray) -> float:
+    def brier(self, logits: np.ndarray, rows: np.ndarray) -> float:
         """The squared error of the probabilities, summed over the known labels, for a mean row.
 
         Labels cannot judge a target that has none, so then the rules' cost counts too.
         """
-        error = float((self.marginals(logits, rows) - self.y[rows]).square().nansum()) / len(rows)
-        return error + (float(self._unsupervised(logits, rows)) if len(self._never_labelled) else 0)
+        marginals = self._sweep(logits, self._known[rows])[1]
+        error = float(np.nansum(np.square(marginals - self._y[rows]))) / len(rows)
+        return error + (self._unsupervised(logits, marginals, rows)[0] if len(self._never_labelled) else 0)
+
+    def _sweep(
+        self, logits: np.ndarray, known: Truths, mode: int = kernels.MARGINALS
+    ) -> tuple[np.ndarray, np.ndarray]:
+        assert self._layer.wiring is not None
+        return kernel_sweep(self._layer.wiring, logits, known, mode)
+
+    def _unsupervised(
+        self, logits: np.ndarray, marginals: np.ndarray, rows: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """The cost that needs no labels, and its slopes."""
+        cost, slopes = self._penalty(marginals, rows) if self._penalty else (0.0, np.zeros_like(logits))
+        if len(self._never_labelled):
+            drift = logits[:, self._never_labelled] - _DEFAULT_LOGIT
+            cost += _DEFAULT_WEIGHT * float(np.square(drift).sum()) / len(rows)
+            slopes[:, self._never_labelled] += 2 * _DEFAULT_WEIGHT * drift / len(rows)
+        return cost, slopes
+
+
+def _logit(chances: np.ndarray) -> np.ndarray:
+    return np.log(chances / (1 - chances))

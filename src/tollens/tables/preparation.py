@@ -9,14 +9,14 @@ import numpy as np
 
 from tollens.core.errors import InputError, LimitError
 from tollens.core.table_columns import Columns
-from tollens.exact import NoValidOutputError, RuleLayer
-from tollens.exact.errors import some
+from tollens.exact.errors import NoValidOutputError, some
 from tollens.exact.lowering import tested_values
 from tollens.exact.truth import Evaluator, refuse_unknown_names, respelled, truths_of
-from tollens.exact.verdicts import Verdicts
+from tollens.exact.verdicts import Truths, Verdicts
 from tollens.syntax import Rule
+from tollens.tables.decoder import Rules
 from tollens.tables.features import Feature, infer_feature, width_of
-from tollens.tables.layers import evidence_of, layer_of, possible
+from tollens.tables.layers import layer_of
 from tollens.tables.safeguards import unseen_note
 from tollens.tables.targets import Targets, Value, infer_target
 
@@ -33,7 +33,7 @@ class Problem:
     features: tuple[Feature, ...]
     targets: Targets
     rules: list[Rule]
-    layer: RuleLayer
+    layer: Rules
     y: np.ndarray
     verdicts: Verdicts
     notes: list[str]
@@ -68,7 +68,7 @@ def prepare(
         )
     layer, y = layer_of(rules, targets), targets.encode(columns)
     verdicts = Evaluator(columns, len(frame)).verdicts(rules)
-    tested = dict.fromkeys((name, value) for name in layer.inputs for value in named[name])
+    tested = dict.fromkeys((name, value) for name in layer.knowledge.inputs for value in named[name])
     notes = [note for name, value in tested if (note := unseen_note(columns[name], value))]
     notes += _label_notes(targets, y, features)
     kept = _resolve_violations(layer, columns, y, on_violation, notes)
@@ -92,14 +92,15 @@ def _label_notes(targets: Targets, y: np.ndarray, features: Sequence[Feature]) -
 
 
 def _resolve_violations(
-    layer: RuleLayer, columns: Columns, y: np.ndarray, policy: str, notes: list[str]
+    layer: Rules, columns: Columns, y: np.ndarray, policy: str, notes: list[str]
 ) -> np.ndarray:
     """Which rows to keep. `y` loses the labels that break a rule, and `notes` say what was done."""
-    evidence = evidence_of(layer, columns)
-    kept, numbers = possible(layer, evidence), columns.frame.index
-    breaking = ~layer.feasible(y, evidence) & ~np.isnan(y).all(axis=1)
+    known, numbers = layer.known(columns, len(y)), columns.frame.index
+    kept = layer.feasible(known) if layer.knowledge.inputs else np.ones(len(y), bool)
+    known[:, : y.shape[1]] = truths_of(y)
+    breaking = ~layer.feasible(known) & ~np.isnan(y).all(axis=1)
     if breaking.any() and policy == "stop":
-        raise _violation_error(layer, columns, y, breaking)
+        raise _violation_error(layer, columns, known, breaking)
     if breaking.any():
         verb = "Dropped" if policy == "drop" else "Removed the labels of"
         notes.append(
@@ -114,14 +115,14 @@ def _resolve_violations(
     return kept
 
 
-def _violation_error(layer: RuleLayer, columns: Columns, y: np.ndarray, breaking: np.ndarray) -> InputError:
-    verdicts, numbers = layer.knowledge.verdicts(truths_of(y), columns), columns.frame.index
+def _violation_error(layer: Rules, columns: Columns, known: Truths, breaking: np.ndarray) -> InputError:
+    labels = known[:, : len(layer.knowledge.outputs.labels)]
+    verdicts, numbers = layer.knowledge.verdicts(labels, columns), columns.frame.index
     broken, lines = verdicts.broken, []
     for rule in np.flatnonzero(broken[breaking].any(axis=0))[:20]:
         lines.append(f"{verdicts.rules[rule]}: rows {some(numbers[broken[:, rule] & breaking].tolist(), 10)}")
-    evidence = evidence_of(layer, columns)
     for row in np.flatnonzero(breaking & verdicts.valid)[:5]:  # no way to fill in its empty labels
-        lines.append(f"together, {some(layer.clash(y[row], evidence.rows([row])))}: row {numbers[row]}")
+        lines.append(f"together, {some(layer.knowledge.clash(known[row]))}: row {numbers[row]}")
     count = "1 labelled row breaks" if breaking.sum() == 1 else f"{breaking.sum():,} labelled rows break"
     advice = "Correct the rows, mark a rule [soft], or go on with --on-violation drop or unlabel."
     message = "\n    ".join([f"{count} a rule:", *lines]) + f"\n{advice}"

@@ -61,7 +61,7 @@ def summary(outcome: Outcome) -> dict[str, Any]:
         "held_out": outcome.held_out,
         "inputs": {feature.name: feature.kind for feature in problem.features},
         "targets": {t.name: "boolean" if t.boolean else list(t.values) for t in problem.targets.each},
-        "compiled": problem.layer.compiled,
+        "compiled": problem.layer.wiring is not None,
         "networks": [run.shape.name for run in outcome.ruled.team],
         "scores": {name.lower().replace(" ", "_"): measures(s) for name, s in _scored(outcome).items()},
         "notes": outcome.notes,

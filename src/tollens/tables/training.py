@@ -4,29 +4,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
-from typing import Any, final
+from typing import final
 
 import numpy as np
-import torch
-from torch.optim.adamw import adamw
 
-from tollens.tables.network import (
-    BARE,
-    DEEP,
-    HEAVY,
-    LIGHT,
-    WIDE,
-    Shape,
-    Weights,
-    forward,
-    initial_weights,
-    mean_logits,
-)
+from tollens.tables.model import Network, mean_logits
+from tollens.tables.network import BARE, DEEP, HEAVY, LIGHT, WIDE, Learner, Shape, initial_weights
 from tollens.tables.objective import Objective
 
-_RATE, _DECAY = 2e-3, 0.2
-_ADAM: dict[str, Any] = {"lr": _RATE, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
-_ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
 _MAX_EPOCHS, _LEAST_BUDGET, _MAX_STEPS = 100, 1_500, 20_000
 _FIRST_CHECK = 32  # a few held-out rows often favour a network that has learned nothing yet
 _BLIND_STEPS = 200  # with too few rows to hold any out
@@ -41,29 +26,11 @@ class Run:
     """
 
     shape: Shape
-    weights: Weights = field(repr=False)
+    weights: Network = field(repr=False)
     steps: int = 0
     later_steps: int = 0
     error: float = math.inf
     curve: tuple[tuple[int, float], ...] = ()
-
-
-@final
-class _AdamW:
-    """Torch's fused update, with no decay on biases. Its optimiser classes take seconds to import."""
-
-    def __init__(self, weights: Weights) -> None:
-        self._weights = weights
-        self._moments = [[torch.zeros_like(weight) for weight in weights] for _ in range(2)]
-        self._steps = [torch.zeros((), dtype=torch.float32) for _ in weights]
-
-    @torch.no_grad()
-    def step(self, gradients: Weights) -> None:
-        for part, decay in ((slice(0, None, 2), _DECAY), (slice(1, None, 2), 0.0)):
-            means, squares = (moments[part] for moments in self._moments)
-            contiguous = [gradient.contiguous() for gradient in gradients[part]]
-            weights, steps = self._weights[part], self._steps[part]
-            adamw(weights, contiguous, means, squares, [], steps, weight_decay=decay, **_ADAM)
 
 
 @final
@@ -79,7 +46,7 @@ class Trainer:
         tick: Callable[..., None],
     ) -> None:
         self._objective, self._rows, self._held_out, self._tick = objective, rows, held_out, tick
-        self._rng, self._generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
+        self._rng, self._generator = np.random.default_rng(seed), np.random.RandomState(seed % (1 << 32))
         self._biases = objective.biases(rows)
         self._batches = math.ceil(len(rows) / (128 if len(rows) < 50_000 else 512))
         self._budget = min(max(_LEAST_BUDGET, _MAX_EPOCHS * self._batches), _MAX_STEPS)
@@ -99,7 +66,7 @@ class Trainer:
         taught = {run.shape: self.second_stage(run) for run in team}
         return [taught.get(run.shape, run) for run in runs], list(taught.values())
 
-    def error(self, networks: Sequence[Weights]) -> float:
+    def error(self, networks: Sequence[Network]) -> float:
         """An ensemble's Brier score on the held-out rows."""
         return self._objective.brier(mean_logits(networks, self._objective.x[self._held_out]), self._held_out)
 
@@ -131,12 +98,12 @@ class Trainer:
         """The steps in an epoch."""
         return self._batches
 
-    def _fresh(self, shape: Shape) -> Weights:
+    def _fresh(self, shape: Shape) -> Network:
         return initial_weights(shape, self._objective.x.shape[1], self._biases, self._generator)
 
     def _until_best(
-        self, weights: Weights, shape: Shape, *, later: bool
-    ) -> tuple[Weights, int, float, tuple[tuple[int, float], ...]]:
+        self, weights: Network, shape: Shape, *, later: bool
+    ) -> tuple[Network, int, float, tuple[tuple[int, float], ...]]:
         """Checks get rarer and patience grows with the step, so the same rule suits a table of any size."""
         curve, due = [(0, self.error([weights]))], _FIRST_CHECK
         best = weights, 0, curve[0][1] if later else math.inf
@@ -145,29 +112,29 @@ class Trainer:
                 continue
             curve.append((step, error := self.error([average])))
             if error < best[2] * 0.9995 - 1e-6:
-                best = [weight.clone() for weight in average], step, error
+                best = [weight.copy() for weight in average], step, error
             if step >= min(self._budget, 1.4 * best[1] + max(100, min(8 * self._batches, 1000))):
                 break
             due = min(step + max(8, step // 10), self._budget)
         return *best, tuple(curve)
 
-    def _descend(self, start: Weights, shape: Shape, later: bool) -> Iterator[Weights]:
+    def _descend(self, start: Network, shape: Shape, later: bool) -> Iterator[Network]:
         """After each step, the running average of about the last tenth of the weights."""
-        objective, average = self._objective, [weight.clone() for weight in start]
-        weights = [weight.clone().requires_grad_() for weight in start]
-        optimiser = _AdamW(weights)
-        for step, rows in enumerate(self._minibatches(), 1):
-            with torch.enable_grad():
-                loss = objective.supervised(forward(weights, objective.x[rows], shape, self._generator), rows)
-                if later:
-                    rows = self._rng.choice(objective.unlabelled, max(len(rows), 64))
-                    logits = forward(weights, x := objective.x[rows], shape, self._generator)
-                    loss = loss + objective.self_taught(logits, forward(average, x), rows)
-            optimiser.step(list(torch.autograd.grad(loss, weights)))
-            for mean, weight in zip(average, weights, strict=True):
-                mean.lerp_(weight.detach(), 9 / (step + 9))
+        objective, learner = self._objective, Learner(start, shape, self._generator)
+        for rows in self._minibatches():
+            layers = learner.forward(objective.x[rows])
+            slopes = objective.supervised(layers[-1], rows)
+            if later:
+                rows = self._rng.choice(objective.unlabelled, max(len(rows), 64))
+                more, teacher = (
+                    learner.forward(objective.x[rows]),
+                    mean_logits([learner.average], objective.x[rows]),
+                )
+                layers = [np.concatenate(pair) for pair in zip(layers, more, strict=True)]
+                slopes = np.concatenate((slopes, objective.self_taught(more[-1], teacher, rows)))
+            learner.step(layers, slopes)
             self._tick(note=shape.name)
-            yield average
+            yield learner.average
 
     def _minibatches(self) -> Iterator[np.ndarray]:
         while True:
