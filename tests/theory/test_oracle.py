@@ -76,11 +76,13 @@ def test_random_rules(seed, monkeypatch):
     ],
 )
 @pytest.mark.parametrize("rows", [None, {"Things": [3, 0, 1]}])
-def test_a_mean_of_products_is_contracted(rule, rows, monkeypatch):
+@pytest.mark.parametrize("power", [1, 2.5])
+def test_a_mean_of_products_is_contracted(rule, rows, power, monkeypatch):
     monkeypatch.setattr(blocks, "CONTRACT_ABOVE", 0)
     rules = [rule.format(*names) for names in ("ab", "cd", "ba", "ee", ["not e", "k1"])]
-    theory, _ = assert_agree(World(1), rules, "product", rows)
-    assert any(step.startswith("contract") for step in theory.explain().plans[0].steps)
+    theory, _ = assert_agree(World(1), rules, Logic(forall=PMean(power)), rows)
+    one_product = "not {}" not in rule and "and {}(z)" not in rule
+    assert ("contract" in repr(theory.explain())) == (power == 1 or one_product)
 
 
 @pytest.mark.parametrize("logic", LOGICS[:4])

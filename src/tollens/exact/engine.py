@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tollens.core.precision import widest
 from tollens.exact import kernels
 from tollens.exact.kernels import SLOPES, TOTAL
 from tollens.exact.levels import Levels
@@ -21,11 +22,6 @@ _NOTHING_KNOWN = np.zeros((0, 0), np.int8)
 def impossible(totals: Any) -> Any:
     """Which totals, in a tensor or an array, belong to rows with no model."""
     return totals < IMPOSSIBLE / 2
-
-
-def widest(device: torch.device) -> torch.dtype:
-    """The most precise type that the device has."""
-    return torch.float32 if device.type == "mps" else torch.float64
 
 
 @final

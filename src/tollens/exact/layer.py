@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from tollens.core.errors import InputError, LimitError
 from tollens.core.files import StrPath
+from tollens.core.precision import widest
 from tollens.core.table_cells import Cells
 from tollens.exact.arguments import given_columns, label_truths
-from tollens.exact.engine import Engine, impossible, widest
+from tollens.exact.engine import Engine, impossible
 from tollens.exact.errors import NoValidOutputError, some
 from tollens.exact.kernels import BEST, MARGINALS
 from tollens.exact.knowledge import Knowledge, knowledge_of

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tollens.theory.elements import Elements, tensors
-from tollens.theory.logic.logspace import logit
+from tollens.theory.logic.logarithms import logit
 
 
 def is_estimator(function: Any) -> bool:

@@ -1,6 +1,5 @@
-"""Truth values as logarithms. Both `log t` and `log (1 - t)` are carried, so that `not` loses nothing."""
+"""The quantifiers of the log logic. Both `log t` and `log (1 - t)` are carried, so `not` loses nothing."""
 
-import math
 from dataclasses import dataclass
 
 import torch
@@ -8,37 +7,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from tollens.theory.logic.aggregators import FAILS, HOLDS, Aggregator
+from tollens.theory.logic.logarithms import ZERO
 from tollens.theory.logic.pools import Pool, Segments
-
-ZERO = -1e9
-"""Stands for log 0. With -inf, gradients would be NaN."""
 
 FALSE_COST = 100.0
 """What a row costs when its truth is exactly 0, as in torch's binary cross-entropy."""
-
-
-def safe_log(truth: Tensor) -> Tensor:
-    """The logarithm, with `ZERO` for values so small that its gradient could overflow."""
-    floor = torch.finfo(truth.dtype).tiny * 1e8
-    return functional.threshold(truth.clamp(min=floor).log(), math.log(floor) + 1e-3, ZERO)
-
-
-def logit(truth: Tensor, kind: str) -> Tensor:
-    """Finite logits whose "sigmoid" or "softmax" is `truth`."""
-    return safe_log(truth) if kind == "softmax" else safe_log(truth) - safe_log(1 - truth)
-
-
-def log_others(logs: Tensor) -> Tensor:
-    """`log (1 - p)` from a log-softmax along the first axis, exact also where `p` rounds to 1."""
-    # Only a class above one half needs the sum of the others. Masks are numbers, which torch is quicker with.
-    top = (logs.detach() + math.log(1.9)).sign_().relu_()
-    rest = torch.add(logs, top, alpha=ZERO)
-    return (-rest.exp()).log1p().addcmul(top, rest.logsumexp(0, keepdim=True))
-
-
-def revealed(logs: Tensor) -> Tensor:
-    """Logarithms as users see them: at most 0, and -inf for a truth of 0."""
-    return functional.threshold(logs, ZERO / 10, -math.inf).clamp(max=0)
 
 
 @dataclass(frozen=True)
@@ -56,6 +29,16 @@ class AnyIndependent(Aggregator):
         # Below eps, "some hold" is the sum of the probabilities to within rounding.
         some = torch.where(none < -eps, (-none.clamp(max=-eps).expm1()).log(), pool.logsumexp(holds, ZERO))
         return some, none
+
+
+@dataclass(frozen=True)
+class AllFail(Aggregator):
+    """The same from one side: the probability that every row fails."""
+
+    sides = (FAILS,)
+
+    def __call__(self, pool: Pool, *values: Tensor) -> tuple[Tensor, ...]:
+        return (pool.sum(values[0]),)
 
 
 @dataclass(frozen=True)

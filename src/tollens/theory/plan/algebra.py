@@ -4,15 +4,16 @@ A truth value is a pair of nodes: the degree to which it holds, and to which it 
 and whichever is not needed is never computed.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from tollens.theory.logic import aggregators, logspace
+from tollens.theory.logic import aggregators, logarithms, logspace
 from tollens.theory.logic.aggregators import FAILS, HOLDS, Aggregator
 from tollens.theory.logic.logics import Logic
 from tollens.theory.logic.pools import Pool
@@ -75,11 +76,7 @@ def _along_first(aggregator: Aggregator, *values: Tensor) -> tuple[Tensor, ...]:
 
 
 def _log_crisp(holds: Tensor) -> Tensor:
-    return (1 - holds) * logspace.ZERO
-
-
-def _log_complement(logs: Tensor) -> Tensor:
-    return logspace.safe_log(-logs.expm1())
+    return (1 - holds) * logarithms.ZERO
 
 
 class Algebra(ABC):
@@ -87,6 +84,10 @@ class Algebra(ABC):
 
     def __init__(self, graph: Graph, logic: Logic) -> None:
         self.graph, self.logic = graph, logic
+
+    def on(self, graph: Graph) -> "Algebra":
+        """The same connectives on another graph."""
+        return type(self)(graph, self.logic)
 
     @abstractmethod
     def of(self, holds: Node) -> Truth:
@@ -164,9 +165,7 @@ class FuzzyAlgebra(Algebra):
             taken = [part.fails for part, flag in zip(parts, derived, strict=True) if flag]
             return self.of(self.graph(_bounded, len(added), *added, *taken))
         op: Callable = torch.mul if tnorm == "product" else _minimum
-        return self.of(
-            reduce(lambda left, right: self.graph(op, left, right), [part.holds for part in parts])
-        )
+        return self.of(reduce(partial(self.graph, op), [part.holds for part in parts]))
 
     def equivalence(self, first: Truth, second: Truth) -> Truth:
         if self.logic.arrow == ("material", "lukasiewicz"):  # one of the two implications is 1
@@ -190,8 +189,21 @@ class FuzzyAlgebra(Algebra):
         return self.conjunction(self.logic.tnorm, [pooled(aggregators.AtLeast(k)), at_most])
 
 
-class LogAlgebra(Algebra):
+class _InLogs(Algebra):
     """Logarithms of probabilities of independent events."""
+
+    def crisp(self, holds: Node) -> Truth:
+        return Truth(self.graph(_log_crisp, holds), self.graph(torch.mul, holds, logarithms.ZERO))
+
+    def quantifier(self, kind: str) -> Aggregator:
+        return logspace.MeanLog() if kind == "leading" else self.disjoiner("product")
+
+    def count(self, kind: str, k: int, pooled: Pooled) -> Truth:
+        return pooled(logspace.CountIndependent(kind, k))
+
+
+class LogAlgebra(_InLogs):
+    """Works out both sides of every connective, and so is exact however small either is."""
 
     _equivalences = 0
 
@@ -205,10 +217,7 @@ class LogAlgebra(Algebra):
         return Truth(*(self.graph(torch.sub, side, total) for side in truth))
 
     def of(self, holds: Node) -> Truth:
-        return Truth(holds, self.graph(_log_complement, holds))
-
-    def crisp(self, holds: Node) -> Truth:
-        return Truth(self.graph(_log_crisp, holds), self.graph(torch.mul, holds, logspace.ZERO))
+        return Truth(holds, self.graph(logarithms.complement, holds))
 
     def conjunction(self, tnorm: str, parts: Sequence[Truth]) -> Truth:
         def both(first: Truth, second: Truth) -> Truth:
@@ -221,11 +230,21 @@ class LogAlgebra(Algebra):
     def disjoiner(self, tnorm: str) -> Aggregator:
         return logspace.AnyIndependent()
 
-    def quantifier(self, kind: str) -> Aggregator:
-        return logspace.MeanLog() if kind == "leading" else logspace.AnyIndependent()
 
-    def count(self, kind: str, k: int, pooled: Pooled) -> Truth:
-        return pooled(logspace.CountIndependent(kind, k))
+class QuickLogAlgebra(_InLogs):
+    """A conjunction is a sum, and its other side follows from that. Where that underflows, it is NaN.
+
+    It needs logarithms that keep their digits near 0, which those of counts do not.
+    """
+
+    def of(self, holds: Node) -> Truth:
+        return Truth(holds, self.graph(logarithms.complement, holds, math.nan))
+
+    def conjunction(self, tnorm: str, parts: Sequence[Truth]) -> Truth:
+        return self.of(reduce(partial(self.graph, torch.add), [part.holds for part in parts]))
+
+    def disjoiner(self, tnorm: str) -> Aggregator:
+        return logspace.AllFail()
 
 
 def algebra_of(graph: Graph, logic: Logic) -> Algebra:

@@ -12,8 +12,8 @@ from tollens.syntax import tree
 from tollens.syntax.tree import Term
 from tollens.theory.checking import Checked
 from tollens.theory.logic.aggregators import FAILS, HOLDS
+from tollens.theory.logic.logarithms import ZERO
 from tollens.theory.logic.logics import Logic
-from tollens.theory.logic.logspace import ZERO
 from tollens.theory.plan.algebra import Truth, algebra_of
 from tollens.theory.plan.graph import Node
 from tollens.theory.plan.grids import Axes, Axis, Index, in_order

@@ -11,7 +11,7 @@ from tollens.theory.plan.atoms import Field
 from tollens.theory.plan.graph import Graph, Node, frontier, schedule
 from tollens.theory.plan.grids import Axes, Axis, dims_in, in_order
 from tollens.theory.run.blocks import Block
-from tollens.theory.run.contraction import Contraction
+from tollens.theory.run.contraction import MAX_POWER, Contraction
 from tollens.theory.run.outputs import complement
 
 MAX_TERMS = 16
@@ -52,12 +52,15 @@ class Body:
         block = Block(
             schedule(inputs, outputs), dims, aggregator, tuple(sorted(dims_in(pooled, axes))), segmented
         )
-        if aggregator == PMean(1) and not segmented and len(self.graph.nodes) <= MAX_NODES:
-            block.contraction = _contraction(inputs, outputs[0], axes, pooled)
+        power = aggregator.p if isinstance(aggregator, PMean) else 0
+        if 1 <= power <= MAX_POWER and not segmented and len(self.graph.nodes) <= MAX_NODES:
+            block.contraction = _contraction(inputs, outputs[0], axes, pooled, power)
         return block, leaves
 
 
-def _contraction(inputs: list[Node], output: Node, axes: Axes, pooled: Axes) -> Contraction | None:
+def _contraction(
+    inputs: list[Node], output: Node, axes: Axes, pooled: Axes, power: float
+) -> Contraction | None:
     """The body as a sum of products whose factors each vary along only some of the axes, if it is one."""
 
     @cache
@@ -83,11 +86,12 @@ def _contraction(inputs: list[Node], output: Node, axes: Axes, pooled: Axes) -> 
 
     terms = expanded(output)
     factors = list(dict.fromkeys(factor for _, chosen in terms for factor in chosen))
-    if not pooled or any(varies(factor) == set(axes) for factor in factors):
+    if not pooled or (power > 1 and len(terms) > 1) or any(varies(factor) == set(axes) for factor in factors):
         return None
     return Contraction(
         schedule(inputs, factors),
         tuple(tuple(sorted(dims_in(tuple(varies(factor)), axes))) for factor in factors),
         tuple((sign, tuple(map(factors.index, chosen))) for sign, chosen in terms),
         tuple(dim for dim, axis in enumerate(axes) if axis not in pooled),
+        power,
     )

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 
 from tollens.syntax import tree
-from tollens.theory.logic.logspace import MeanLog, logit
+from tollens.theory.logic.logarithms import logit
+from tollens.theory.logic.logspace import MeanLog
 from tollens.theory.logic.pools import Pool, Segments
 from tollens.theory.plan.atoms import Field
 from tollens.theory.plan.frames import Variables

@@ -1,13 +1,13 @@
 """Lowers a shape to the graph: one block for each quantifier, over the atoms of its body."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import reduce
 from itertools import islice
 
 from tollens.theory.checking import Checked
 from tollens.theory.logic.aggregators import Aggregator
 from tollens.theory.logic.logics import CRISP, Logic
-from tollens.theory.plan.algebra import Algebra, Truth, algebra_of
+from tollens.theory.plan.algebra import Algebra, QuickLogAlgebra, Truth, algebra_of
 from tollens.theory.plan.atoms import Atoms, Field
 from tollens.theory.plan.bodies import Body
 from tollens.theory.plan.exact import ExactRule
@@ -21,6 +21,11 @@ from tollens.theory.run.blocks import Block
 from tollens.theory.run.census import take_census
 
 
+def _counts(shape: Shape) -> bool:
+    counter = shape.kind == "count" or (shape.kind == "quantified" and shape.detail.k is not None)
+    return counter or any(map(_counts, shape.parts))
+
+
 class Formulas:
     """The lowering of rules of one shape in one logic. Their results lie along `rule_axis`."""
 
@@ -29,6 +34,18 @@ class Formulas:
         self.context, self.graph = heads.context, heads.graph
         self.algebra = algebra_of(self.graph, logic)
         self.rule_axis = Axis(-1, self.graph(int, len(rules)))
+        self._opened: dict[Hashable, Rows] = {}
+
+    def whole(self, shape: Shape) -> Field:
+        """The rules' truth. The log logic tries its quick form first, which spends no more than the other."""
+        field = self.field(shape, {})
+        if self.logic.reading != "log" or _counts(shape):
+            return field
+        context, self.algebra = self.context, QuickLogAlgebra(self.graph, self.logic)
+        spent = dict(context.costs), dict(context.checks)
+        quick = self.field(shape, {})
+        context.costs, context.checks = spent
+        return Field(self.algebra.of(self.graph.unless_nan(quick.truth.holds, field.truth.holds)), field.axes)
 
     def field(self, shape: Shape, variables: Variables) -> Field:
         """A formula's truth over the axes of its free variables."""
@@ -36,7 +53,7 @@ class Formulas:
         if (leaf := self._leaf(shape, atoms)) is not None:
             return leaf
         body = Body()
-        truth = self._connect(shape, atoms, body, algebra_of(body.graph, self.logic))
+        truth = self._connect(shape, atoms, body, self.algebra.on(body.graph))
         sides = [self.graph.item(self._run(*body.close([side], body.axes), body.axes), 0) for side in truth]
         return Field(Truth(*sides), body.axes)
 
@@ -116,8 +133,11 @@ class Formulas:
         return frame
 
     def _open(self, shape: Shape, outer: Variables) -> tuple[Rows, Body, Truth]:
-        rows, body = self.frame(shape.detail, outer).rows(), Body()
-        algebra = algebra_of(body.graph, self.logic)
+        key = shape.detail, *outer.items()
+        if key not in self._opened:
+            self._opened[key] = self.frame(shape.detail, outer).rows()
+        rows, body = self._opened[key], Body()
+        algebra = self.algebra.on(body.graph)
         return rows, body, self._connect(shape.parts[0], self.atoms(rows.variables), body, algebra)
 
     def _quantified(self, shape: Shape, outer: Variables) -> Field:

@@ -1,6 +1,8 @@
 """A graph of operations in which equal operations are one node, and its schedule."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -35,6 +37,10 @@ def _item(items: Sequence[Any], *path: int) -> Any:
     return items
 
 
+def _unless_nan(otherwise: Program, values: Any, *inputs: Any) -> Any:
+    return otherwise.run(*inputs)[0] if math.isnan(values.detach().sum()) else values
+
+
 class Graph:
     """Makes nodes. Nothing is computed, so a node that no output needs costs nothing.
 
@@ -62,6 +68,17 @@ class Graph:
             node = self.nodes["later", key] = Node(None, (), False, level)
             node.later = make
         return node
+
+    def unless_nan(self, first: Node, second: Node) -> Node:
+        """The value of `first`. What only `second` needs is computed only if that holds a NaN."""
+
+        def make() -> Node:
+            tried, spare = settled([first, second])
+            computed = set(_in_order([tried], Node.operands))
+            inputs = frontier([spare], lambda node: node in computed or not node.varies)
+            return self(partial(_unless_nan, schedule(inputs, [spare])), tried, *inputs)
+
+        return self.later((first, second), make, first.level)
 
     def pack(self, items: Sequence[Any]) -> Node:
         """A tuple of nodes' values and constants."""

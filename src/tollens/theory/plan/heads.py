@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from tollens.syntax import Rule
 from tollens.theory.elements import gather
-from tollens.theory.logic import logspace
+from tollens.theory.logic import logarithms
 from tollens.theory.logic.logics import PRESETS, Reading
 from tollens.theory.plan.algebra import Truth, algebra_of
 from tollens.theory.plan.calls import Calls, Element, Result, Stored, axes_of, level_of
@@ -128,8 +128,8 @@ class Heads:
                 graph(outputs.by_column, side, head.width) for side in self._activated(head, raw, reading)
             )
         elif reading == "log":
-            holds = graph(torch.log_softmax, graph(torch.t, raw), 0)
-            fails = graph(logspace.log_others, holds)
+            both = graph(logarithms.of_classes, graph(torch.t, raw))
+            holds, fails = graph.item(both, 0), graph.item(both, 1)
         else:
             holds = graph(torch.softmax, graph(torch.t, raw), 0)
         return Truth(holds, fails if reading == "log" else graph(outputs.complement, holds))
@@ -157,9 +157,7 @@ class Heads:
         if reading == "log":
             if kind == "sigmoid":
                 return Truth(graph(functional.logsigmoid, raw), graph(outputs.log_complement, raw))
-            return Truth(
-                graph(logspace.safe_log, raw), graph(logspace.safe_log, graph(outputs.complement, raw))
-            )
+            return Truth(graph(logarithms.safe_log, raw), graph(logarithms.safe_log1m, raw))
         if reading == "classical":
             holds = graph(outputs.classical, raw, kind)
         else:

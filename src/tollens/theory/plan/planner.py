@@ -12,7 +12,7 @@ from tollens.theory import balance
 from tollens.theory.balance import Watched
 from tollens.theory.checking import Checked
 from tollens.theory.elements import gather, tensors
-from tollens.theory.logic import logspace
+from tollens.theory.logic import logarithms
 from tollens.theory.logic.logics import CLASSICAL, Logic
 from tollens.theory.plan.calls import Calls, Stored
 from tollens.theory.plan.context import Context, Source
@@ -87,7 +87,7 @@ def _same_length(title: str, labels: Tensor, *sizes: int) -> None:
 
 
 def _log(truth: Tensor) -> Tensor:
-    return logspace.revealed(logspace.safe_log(truth))
+    return logarithms.revealed(logarithms.safe_log(truth))
 
 
 class Planner:
@@ -105,7 +105,7 @@ class Planner:
 
     def _results(self, group: Group) -> tuple[Node, Node, bool]:
         """The cost and the truth of a group's rules, and whether they lie along an axis."""
-        (holds, fails), axes = Formulas(self.heads, group.rules, group.logic).field(group.shape, {})
+        (holds, fails), axes = Formulas(self.heads, group.rules, group.logic).whole(group.shape)
         if group.logic.in_log_space:
             return self.graph(torch.neg, holds), self.graph(torch.exp, holds), bool(axes)
         return fails, holds, bool(axes)
@@ -153,7 +153,7 @@ class Planner:
         shape = (shaper.rule if leading(checked.formula)[0] else shaper.formula)(checked.formula)
         (holds, _), axes = Formulas(self.heads, [checked], logic).field(shape, variables)
         if logic.in_log_space:
-            holds = graph(logspace.revealed, holds)
+            holds = graph(logarithms.revealed, holds)
         if log != logic.in_log_space:
             holds = graph(_log if log else torch.exp, holds)
         whole = graph(Tensor.expand, context.aligned(holds, axes, wanted), context.sizes(wanted))

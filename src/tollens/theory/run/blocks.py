@@ -61,8 +61,9 @@ class Block:
         cells = math.prod(sizes)
         if cells > CONTRACT_ABOVE:
             if self.contraction is not None and self._contracts(sizes):
-                mean = self.contraction.mean(sizes, leaves)
-                return (mean if total is None else mean * (self._rows(sizes) / total),)
+                return (
+                    self.contraction.mean(sizes, leaves, 1 if total is None else self._rows(sizes) / total),
+                )
             if (dim := self._cut(sizes)) is not None:
                 return self._chunks(dim, sizes, segments, total, leaves)
         values = [value if value.shape == sizes else value.expand(sizes) for value in self.body.run(*leaves)]

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from tollens.core.errors import LimitError
 from tollens.syntax import tree
-from tollens.theory.logic.logspace import ZERO
+from tollens.theory.logic.logarithms import ZERO
 from tollens.theory.run.blame import Blame
 from tollens.theory.run.joins import numbered
 

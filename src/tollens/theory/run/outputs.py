@@ -10,7 +10,7 @@ from torch.nn import functional
 from tollens.core.errors import InputError
 from tollens.syntax import Rule
 from tollens.theory.elements import Elements
-from tollens.theory.logic.logspace import ZERO, logit
+from tollens.theory.logic.logarithms import ZERO, logit
 from tollens.theory.run.blame import Blame
 from tollens.theory.symbols import Head
 

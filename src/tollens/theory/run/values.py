@@ -6,6 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from tollens.core.precision import widest
 from tollens.theory.elements import Elements
 from tollens.theory.run.blame import Blame
 
@@ -48,10 +49,11 @@ def identities(elements: Elements, rows: Tensor) -> Tensor:
 
 def constant(value: float, like: Tensor) -> Tensor:
     """A number from a rule. With no axes, it takes the precision of whatever it is compared with."""
-    wide = torch.float64 if like.device.type != "mps" else torch.float32
     whole = isinstance(value, int) and abs(value) < 2**63
     return torch.tensor(
-        value if whole else float(value), dtype=torch.long if whole else wide, device=like.device
+        value if whole else float(value),
+        dtype=torch.long if whole else widest(like.device),
+        device=like.device,
     )
 
 

@@ -12,8 +12,8 @@ from tollens.theory import balance as shares
 from tollens.theory.declarations import as_names
 from tollens.theory.domains import Sort
 from tollens.theory.engine import Goal
+from tollens.theory.logic.logarithms import logit
 from tollens.theory.logic.logics import Logic, as_logic
-from tollens.theory.logic.logspace import logit
 from tollens.theory.plan.frames import over
 from tollens.theory.plan.graph import Node
 from tollens.theory.plan.planner import Planner
