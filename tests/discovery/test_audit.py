@@ -130,6 +130,15 @@ def test_every_kind_of_model_is_read_alike():
     assert models[0].training
 
 
+def test_a_report_with_no_fresh_row_shows_no_empty_figures(tmp_path):
+    formula = Cnf([[1, 2]], 7)
+    found = audit(formula.satisfied_by, formula, trained_on=ROWS)
+    found.write(tmp_path / "page.html")
+    assert "all 128 assignments were tried" in str(found)
+    assert "interval" not in str(found) + (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert len(found.plot().axes) == 2
+
+
 def test_training_rows_are_not_fresh():
     formula = Cnf([[1, 2]], 7)
     seen = {row.tobytes() for row in ROWS[::2]}
@@ -160,7 +169,6 @@ def test_the_command_reports_and_exits_with_1_on_a_counterexample(tollens, tmp_p
     assert (done.returncode, json.loads(done.stdout)["false_accepts"]) == (1, ["100"])
     assert "&lt;b&gt;" in (tmp_path / "page.html").read_text()
     done = tollens("audit", "f.rules", "--learner", "tree", "--variables", "dog, animal,<b>", cwd=tmp_path)
-    assert "in order: dog, animal, <b>." in done.stdout
     assert (done.returncode, done.stdout.splitlines()[0]) == (0, "Equivalent to the formula, by a SAT proof.")
     done = tollens("audit", "f.rules", "--model", "net.pkl", cwd=tmp_path)
     assert done.returncode == 2

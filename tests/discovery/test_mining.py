@@ -134,7 +134,7 @@ def test_rules_on_awkward_names_and_values_parse_back_and_mean_the_same(tmp_path
     frame.to_csv(table, index=False)
     mined = mine(table)
     mined.write(rules)
-    assert (texts(mined), mined.skipped) == (texts(mine(frame)), {})
+    assert (texts(mined), mined.skipped) == (texts(mine(frame.iloc[:, ::-1])), {})
     assert [rule.formula for rule in parse_rules(rules)] == [found.rule.formula for found in mined]
     assert all(text in mined.to_rules() for text in ("`Total (net)`", 'zip = "007"', '= "yes"', "= -3"))
     assert not check_file(table, rules).broken

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 from typer import Argument, Option
@@ -69,9 +69,11 @@ def audit(
 
     _keep([file, model], [output])
     shared: dict[str, Any] = {"sampler": sampler.value, "seed": seed, "timeout": timeout}
-    subject, formula, rows = _subject(file, model, learner, negatives, "uniform", variables, k=k, **shared)
-    shared |= {"output": reading.value, "positive": positive, "variables": _inputs(variables)}
-    found = discovery.audit(subject, formula, samples=samples, trained_on=rows, **shared)
+    subject = _subject(file, model, learner, negatives, "uniform", _inputs(variables), k=k, **shared)
+    shared |= {"output": reading.value, "positive": positive, "variables": subject.variables}
+    found = discovery.audit(
+        subject.model, subject.formula, samples=samples, trained_on=subject.rows, **shared
+    )
     print(json.dumps(found.summary()) if as_json else found)
     if output:
         found.write(output)
@@ -110,12 +112,10 @@ def extract(
     _keep([file, model, examples], outputs or [])
     shared: dict[str, Any] = {"k": k, "seed": seed, "timeout": timeout}
     training = {"held_out": 0, "sampler": sampler.value, **shared}
-    subject, formula, rows = _subject(
-        file, model, learner, negatives, "counterexamples", variables, **training
-    )
-    shared |= {"output": reading.value, "positive": positive, "variables": _inputs(variables)}
-    own = None if rows is None else rows[formula.satisfied_by(rows)]  # the positive examples of its training
-    found = discovery.extract(subject, formula, examples=examples or own, **shared)
+    subject = _subject(file, model, learner, negatives, "counterexamples", _inputs(variables), **training)
+    shared |= {"output": reading.value, "positive": positive, "variables": subject.variables}
+    positives = None if subject.rows is None else subject.rows[subject.formula.satisfied_by(subject.rows)]
+    found = discovery.extract(subject.model, subject.formula, examples=examples or positives, **shared)
     for path in outputs or []:
         found.write(path)
     if as_json or outputs:
@@ -168,6 +168,15 @@ def mine(
         print(f"tollens: wrote {counted(len(found), 'rule')} to {output}", file=sys.stderr)
 
 
+class _Subject(NamedTuple):
+    """The model to examine, the formula or its path, the model's inputs, and its training rows if known."""
+
+    model: Any
+    formula: Any
+    variables: int | Sequence[str] | None
+    rows: Any = None
+
+
 def _inputs(variables: str | None) -> int | list[str] | None:
     if variables is None:
         return None
@@ -180,22 +189,21 @@ def _subject(
     learner: str | None,
     negatives: Training | None,
     default: str,
-    variables: str | None,
+    variables: int | list[str] | None,
     **options: Any,
-) -> tuple[Any, Any, Any]:
-    """The model to examine, the formula or its path, and the model's training rows if they are known."""
+) -> _Subject:
     from tollens.discovery.inputs import as_formula
     from tollens.studies.candidates import loaded, trained
 
     if model is not None:
         if learner is not None or negatives is not None:
             raise InputError("--model is already trained, so --learner and --negatives do not go with it")
-        return loaded(model), file and Path(file), None
+        return _Subject(loaded(model), file and Path(file), variables)
     if file is None:
         raise InputError("give a formula to train a learner on, or your own --model")
-    formula = as_formula(Path(file), variables=_inputs(variables))
+    formula = as_formula(Path(file), variables=variables)
     subject, rows = trained(learner or "mlp", formula, str(negatives or default), **options)
-    return subject, formula, rows
+    return _Subject(subject, formula, formula.names, rows)
 
 
 def _keep(inputs: Sequence[str | Path | None], outputs: Sequence[Path | None]) -> None:

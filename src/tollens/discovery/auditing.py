@@ -13,7 +13,7 @@ from tollens.core.errors import LimitError
 from tollens.core.estimates import Estimate, Z, proportion
 from tollens.core.progress import progress
 from tollens.discovery.exact import COUNTEREXAMPLES, compare
-from tollens.discovery.findings import Audit, ClauseTest, Reliance
+from tollens.discovery.findings import ALL_ROWS, Audit, ClauseTest, Reliance
 from tollens.discovery.inputs import Variables, as_bits, as_formula, as_model
 from tollens.discovery.judges import Judge, Output
 from tollens.discovery.models import keeping_random_state
@@ -26,7 +26,6 @@ from tollens.syntax import tree
 MAX_CELLS = 500_000_000  # samples times variables
 MAX_RELIANCE_VARIABLES = 2_000
 _CLAUSE_WORK = 20_000_000  # clauses tested times the formula's literals
-_ALL_ROWS = 16  # with at most this many variables, the search tries every assignment
 _RELIANCE_ROWS = 500
 
 
@@ -112,7 +111,7 @@ def audit(
         exact,
         judge.reading,
         found.guarantee,
-        judge.assumptions,
+        judge.assumptions(variables),
     )
 
 
@@ -168,7 +167,7 @@ class _Probe:
     def search(self) -> None:
         """Uphill for non-models that it accepts, and next to the models for those that it rejects."""
         formula, variables = self.formula, self.formula.variables
-        if variables <= _ALL_ROWS:
+        if variables <= ALL_ROWS:
             rows = (np.arange(1 << variables)[:, None] >> np.arange(variables) & 1).astype(bool)
         else:
             self.right(false_accepts(self.judge, formula, self.models, self.rng, self.limits))

@@ -163,7 +163,7 @@ def extract(
         None if judge.formula is None else compare(formula, judge.formula, limits),
         None if truth is None else compare(formula, truth, limits),
         settled,
-        judge.assumptions,
+        judge.assumptions(variables),
     )
 
 

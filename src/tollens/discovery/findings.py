@@ -16,6 +16,7 @@ from tollens.report import Block, Heading, Plot, Series, Table, Text, draw, writ
 Verdict = Literal["equivalent", "not equivalent", "no counterexample found"]
 Status = Literal["enforced", "partly enforced", "ignored", "implied", "untested"]
 
+ALL_ROWS = 16  # with at most this many variables, the search tries every assignment
 _SHOWN, _WIDEST = 5, 600
 _VERDICTS = {
     "equivalent": "Equivalent to the formula, by a SAT proof.",
@@ -118,7 +119,8 @@ class Audit:
 
     def write(self, path: StrPath) -> None:
         """Write everything as one self-contained HTML page."""
-        blocks: list[Block] = [*map(Text, self._headlines()), self._shares(), *self._plots()]
+        blocks: list[Block] = [*map(Text, self._headlines()), self._shares()]
+        blocks += [plot for plot in self._plots() if len(plot.series[0].x)]
         blocks += [Heading("Clauses"), Text(self._clause_counts()), self._weakest(len(self.clauses))]
         if lines := self._counterexamples(len(self.false_accepts) + len(self.false_rejects)):
             blocks += [Heading("Counterexamples"), Table(["Kind", "Row"], lines)]
@@ -126,7 +128,7 @@ class Audit:
             rows = [[name, times, with_interval(importance)] for name, times, importance in self.reliance]
             columns = ["Variable", "Occurrences", "Score moved by shuffling it"]
             blocks += [Heading("Variables"), Table(columns, rows, "Every variable", folded=True)]
-        write_page(path, "Audit", blocks)
+        write_page(path, "Audit", [block for block in blocks if not isinstance(block, Table) or block.rows])
 
     def summary(self) -> dict[str, Any]:
         """Plain data, for JSON. A counterexample is a string of bits, in the order of `names`."""
@@ -149,7 +151,10 @@ class Audit:
         }
 
     def __repr__(self) -> str:
-        parts = ["\n".join(self._headlines()), self._shares().compact(), self._clause_counts()]
+        parts = ["\n".join(self._headlines())]
+        if (shares := self._shares()).rows:
+            parts.append(shares.compact())
+        parts.append(self._clause_counts())
         if (weakest := self._weakest(_SHOWN)).rows:
             parts.append(weakest.compact())
         if lines := self._counterexamples(2):
@@ -158,6 +163,8 @@ class Audit:
 
     def _headlines(self) -> list[str]:
         lines = [_VERDICTS[self.verdict]]
+        if self.verdict == "no counterexample found" and len(self.names) <= ALL_ROWS:
+            lines = [f"No counterexample found, and all {2 ** len(self.names):,} assignments were tried."]
         if self.exact and not self.exact.equivalent:
             lines.append(str(self.exact))
         lines += self.assumptions
@@ -168,10 +175,12 @@ class Audit:
         return lines
 
     def _shares(self) -> Table:
-        rows = [["fresh models", "accepted", with_interval(self.recall)]]
+        """Without the kinds of which there was no fresh row."""
+        kinds = [("fresh models", "accepted", self.recall)]
         for flips, share in self.rejection.items():
-            rows.append([f"non-models {counted(flips, 'flip')} away", "rejected", with_interval(share)])
-        rows.append(["uniform non-models", "rejected", with_interval(self.uniform_rejected)])
+            kinds.append((f"non-models {counted(flips, 'flip')} away", "rejected", share))
+        kinds.append(("uniform non-models", "rejected", self.uniform_rejected))
+        rows = [[*words, with_interval(share)] for *words, share in kinds if not math.isnan(share.value)]
         return Table(["Rows", "Rightly", "Share (95% interval)"], rows)
 
     def _clause_counts(self) -> str:
@@ -193,10 +202,11 @@ class Audit:
         return lines + [["Rejects a model", row_text(row, self.names)] for row in self.false_rejects[:most]]
 
     def _plots(self) -> list[Plot]:
-        shares = 100 * np.array(list(self.rejection.values())).reshape(-1, 3)
+        measured = {flips: share for flips, share in self.rejection.items() if not math.isnan(share.value)}
+        shares = 100 * np.array(list(measured.values())).reshape(-1, 3)
         rejection = Plot(
             "Non-models rejected",
-            [Series("rejected", list(self.rejection), *shares.T)],
+            [Series("rejected", list(measured), *shares.T)],
             x_label="flips from a model",
             y_label="%",
             x_scale="log2",

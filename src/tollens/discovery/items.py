@@ -1,6 +1,7 @@
 """A table as the statements that `mine` joins into rules: `eggs`, `type = "bird"`, `legs = 4`."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -104,7 +105,7 @@ def _written(value: float | str, spellings: dict[str, str]) -> int | str:
     """A category as the table writes it; a number as a number, unless it is always spelled another way."""
     (key, text), *others = spellings.items()
     if isinstance(value, str) or (not others and _SPELLED.fullmatch(key)):
-        return " ".join(text.split())
+        return unicodedata.normalize("NFC", " ".join(text.split()))
     return int(value)
 
 
@@ -118,9 +119,7 @@ def items_of(table: Any, columns: Iterable[str] | str | None, ignore: Iterable[s
     ignored = set(found.names.matching(_listed(ignore), "--ignore"))
     items, flags = Items(len(frame)), dict(zip(found, _plain_flags(frame), strict=False))
     everywhere = np.ones(len(frame), bool)
-    for name in chosen:
-        if name in ignored:
-            continue
+    for name in sorted(set(chosen) - ignored, key=_natural_order):
         if not name.strip() or found.names.find(on_one_line(name)) != name:
             items.skipped[name] = "a name that no rule can hold"
         elif flags:
@@ -130,6 +129,11 @@ def items_of(table: Any, columns: Iterable[str] | str | None, ignore: Iterable[s
         else:
             items.add(found[name])
     return items
+
+
+def _natural_order(name: str) -> tuple[str, str]:
+    """By name, with x2 before x10: which of two equal rules is kept must not hang on the columns' order."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name.casefold()), name
 
 
 def _too_varied(cells: Cells) -> bool:

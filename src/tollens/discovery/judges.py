@@ -11,7 +11,7 @@ from tollens.boolean.cnf import Cnf, Rows
 from tollens.boolean.rows import random_rows
 from tollens.core.errors import InputError, TollensError
 from tollens.discovery import models
-from tollens.discovery.inputs import default_names, places_by_name
+from tollens.discovery.inputs import Variables, default_names, places_by_name
 from tollens.discovery.models import Scores, loaded_class
 from tollens.discovery.proofs import renumbered
 
@@ -70,11 +70,14 @@ class Judge:
         places = np.arange(own.variables) if self._columns is None else self._columns
         return renumbered(own, places + 1, len(self.names), len(self.names))
 
-    @property
-    def assumptions(self) -> tuple[str, ...]:
-        """What the model does not say itself, and a reader should check."""
+    def assumptions(self, variables: Variables) -> tuple[str, ...]:
+        """What neither the model nor the user's `variables=` says, and a reader should check."""
         lines = []
-        if self._columns is None and self.names != default_names(len(self.names)):
+        if (
+            self._columns is None
+            and not np.iterable(variables)
+            and self.names != default_names(len(self.names))
+        ):
             shown = ", ".join(self.names[:_NAMES_SHOWN]) + ", ..." * (len(self.names) > _NAMES_SHOWN)
             lines.append(f"The model's inputs are taken to be, in order: {shown}.")
         if self.reading in _THRESHOLDS:
