@@ -97,26 +97,74 @@ def test_exit_codes(tollens, tmp_path):
     assert not (tmp_path / "rows.csv").exists()
 
 
+def modules_after(*arguments):
+    """What a command prints in a new process where pyunigen is absent, and the modules that it loaded."""
+    code = (
+        "import atexit, sys; sys.modules['pyunigen'] = None; atexit.register(lambda: print(*sys.modules))\n"
+        "from tollens.cli import main; main()"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True
+    )
+    *printed, modules = result.stdout.splitlines()
+    return printed, result.stderr, set(modules.split())
+
+
+def test_small_jobs_load_only_what_they_use(tmp_path):
+    (tmp_path / "f.cnf").write_text(PROJECTED)
+    printed, _, modules = modules_after("count", tmp_path / "f.cnf")
+    assert printed == ["3"]
+    assert not modules & {"pysat", "lark", "tollens.boolean.planning", "tollens.boolean.sampling"}
+    printed, _, modules = modules_after("generate", "random", "--variables", 20, "--offset", 1, "--seed", 0)
+    assert "numba" not in modules
+    assert (
+        printed
+        == call("generate", "random", "--variables", 20, "--offset", 1, "--seed", 0).stdout.splitlines()
+    )
+
+
+def test_sampling_needs_no_pyunigen(tmp_path):
+    (tmp_path / "f.cnf").write_text(PROJECTED)
+    assert len(modules_after("sample", tmp_path / "f.cnf")[0]) == 1 + 3
+    assert "needs pyunigen" in modules_after("sample", tmp_path / "f.cnf", "--sampler", "unigen")[1]
+
+
+def test_a_graph_gives_the_same_file_each_time(tmp_path):
+    (tmp_path / "g.col").write_text("p edge 2 1\ne 1 2\n")
+    command = ["generate", "colouring", "--graph", tmp_path / "g.col", "-o", tmp_path]
+    assert call(*command).stdout == call(*command).stdout
+    assert count(Cnf.read(tmp_path / "g-c3-0001.cnf")) == 6
+
+
 @pytest.mark.skipif(not unigen.is_installed(), reason="needs pyunigen")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_no_child_outlives_the_command(tmp_path, stop):
+def test_no_child_outlives_the_command_and_earlier_rows_stay(tmp_path, stop):
     random_cnf(400, 1200, seed=0).write(tmp_path / "hard.cnf")
-    command = [
-        sys.executable,
-        "-m",
-        "tollens",
-        "sample",
-        tmp_path / "hard.cnf",
-        "-n",
-        "5",
-        "--sampler",
-        "unigen",
-    ]
-    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as parent:
+    (tmp_path / "rows.csv").write_text("earlier")
+    with subprocess.Popen(
+        [
+            sys.executable,
+            *["-m", "tollens", "sample", "hard.cnf", "-n", "5", "--sampler", "unigen", "-o", "rows.csv"],
+        ],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as parent:
         while not (children := psutil.Process(parent.pid).children()) and parent.poll() is None:
             time.sleep(0.05)
         time.sleep(0.3)
         parent.send_signal(stop)
-    _, alive = psutil.wait_procs(children, timeout=2)
+        assert b"Traceback" not in parent.stderr.read()
     assert children
-    assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+    deadline = time.monotonic() + 20
+    while any(map(is_alive, children)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not any(map(is_alive, children))
+    assert (tmp_path / "rows.csv").read_text() == "earlier"
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

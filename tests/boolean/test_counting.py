@@ -127,6 +127,7 @@ def test_a_symmetric_formula_keeps_the_variables_that_its_symmetry_moves(monkeyp
         delay = 0 if options else 10**12
         return after(delay, after(delay, real(*arguments, **options)))
 
+    monkeypatch.setattr(planning, "_BEFORE_WRITTEN", 10**15)
     for module in (compiled, planning):
         monkeypatch.setattr(module, "compiling", only_along_a_tree)
     numbered = run(compiled.numbering(formula, Limits()))
@@ -209,6 +210,15 @@ def test_counts_of_any_size_are_exact():
     assert count(Cnf([[2 * i + 1, 2 * i + 2] for i in range(500)], 1100)) == 3**500 * 2**100
     assert [count(Cnf([range(1, n + 1)])) for n in (61, 62, 63, 64)] == [2**n - 1 for n in (61, 62, 63, 64)]
     assert [count(Cnf([], n)) for n in (0, 62, 63)] == [1, 2**62, 2**63]
+
+
+@settings(max_examples=50)
+@given(formulas(), st.booleans())
+def test_each_unused_variable_doubles_the_count(formula, projected):
+    spread = [[500 * literal for literal in clause] for clause in formula]
+    shown = [*(500 * formula.shown), 1, 4999] if projected else None
+    expected = 4 * count(formula) if projected else len(models(formula)) << 5000 - formula.variables
+    assert count(Cnf(spread, 5000, projection=shown)) == expected
 
 
 def test_depth_overflows_no_stack():

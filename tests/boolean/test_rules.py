@@ -1,7 +1,10 @@
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from tests.boolean.oracles import assignments
 from tollens.boolean import Cnf, compile_cnf, count, non_models, sample, violations
@@ -57,6 +60,18 @@ def test_rules_mean_what_they_say_and_keep_their_count(rules):
 )
 def test_counting_rules_keep_counts(rule, expected):
     assert count(Cnf.from_rules(f"{rule} ({', '.join(f'x{i}' for i in range(30))})")) == expected
+
+
+def test_wide_counting_rules_are_counted_sampled_and_compiled_in_their_written_order():
+    names = [f"x{i}" for i in range(80)]
+    formula = Cnf.from_rules(f"exactly 40 ({', '.join(names)})", sorted(names))
+    assert count(formula, timeout=100) == math.comb(80, 40)
+    rows = sample(formula, 2000, seed=0, timeout=100).rows
+    assert set(rows.sum(axis=1)) == {40}
+    assert stats.chisquare(rows.sum(axis=0)).pvalue > 0.5  # each bit varies half as much as a Poisson count
+    circuit = compile_cnf(formula)
+    assert Ranking(circuit, Limits()).total == math.comb(80, 40)
+    assert circuit.nodes <= 41 * 41
 
 
 def test_a_wide_implication_is_not_multiplied_out():

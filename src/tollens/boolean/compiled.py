@@ -68,11 +68,11 @@ def numbering(formula: Cnf, limits: Limits) -> Steps[Numbered]:
     symmetry, decided, plain = None, formula.shown, compiling(formula, formula.shown, limits)
     circuit = yield from for_a_while(500_000 + 50 * len(formula.literals), plain)
     if not circuit:
-        from tollens.boolean.planning import with_plan
+        from tollens.boolean.planning import prepared
         from tollens.boolean.symmetry import find_symmetry
 
         if symmetry := find_symmetry(formula):
             formula = symmetry.pin(formula)
             plain = compiling(formula, decided, limits)
-        circuit, decided = yield from with_plan(formula, plain, limits, keep_all=bool(symmetry))
+        circuit, decided = yield from prepared(formula, plain, limits, keep_all=bool(symmetry))
     return Numbered(circuit, Ranking(circuit, limits, formula.weights), decided, symmetry)

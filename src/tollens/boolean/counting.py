@@ -3,6 +3,8 @@
 from fractions import Fraction
 from typing import Literal, overload
 
+import numpy as np
+
 from tollens.boolean.cnf import Cnf, check_formula
 from tollens.boolean.compiled import numbering
 from tollens.boolean.gates import with_short_clauses
@@ -41,7 +43,8 @@ def count(
     Raises:
         LimitError: there was no answer within the limits.
     """
-    formula, limits = weighed_as_asked(formula, weighted), Limits(timeout, memory)
+    limits = Limits(timeout, memory)
+    formula, free = _without_unused(weighed_as_asked(formula, weighted))
 
     def compiled() -> Steps[int | Fraction]:
         models = yield from numbering(with_short_clauses(formula), limits)
@@ -54,9 +57,23 @@ def count(
 
     routes = {"compile": compiled()} | ({} if weighted else {"list": after(HEAD_START, weighed(4, listed()))})
     try:
-        return finish(racing(routes), limits)[1]
+        return finish(racing(routes), limits)[1] * (1 << free)
     except LimitError as error:
         raise LimitError(placed(formula, f"could not count the models: {error}")) from None
+
+
+def _without_unused(formula: Cnf) -> tuple[Cnf, int]:
+    """If most variables are in no clause: the formula over the others, and how many counted ones went."""
+    if formula.width < 2 * len(formula.literals) + 1000 or formula.weights:
+        return formula, 0
+    used, numbers = np.unique(np.abs(formula.literals), return_inverse=True)
+    shown = None if formula.projection is None else np.flatnonzero(np.isin(used, formula.projection)) + 1
+    smaller = formula.replace(
+        literals=np.sign(formula.literals) * (numbers.astype(np.int32) + 1),
+        variables=int(np.sum(used <= formula.variables)),
+        projection=shown,
+    )
+    return smaller, len(formula.shown) - len(smaller.shown)
 
 
 def weighed_as_asked(formula: Cnf, weighted: bool | None) -> Cnf:

@@ -1,14 +1,16 @@
 """The formula families of the learnability study: random k-CNF, graph colouring and cliques."""
 
 import math
+import sys
 from collections.abc import Callable
 
 import numpy as np
 
 from tollens.boolean.cnf import MAX_CLAUSES, MAX_LITERALS, Cnf, Ints, check_variables, starts_of
 from tollens.boolean.graphs import Graph, morphed_graph, random_graph
+from tollens.boolean.library import Sat
 from tollens.boolean.limits import DEFAULT_TIMEOUT, Limits
-from tollens.boolean.racing import finish
+from tollens.boolean.racing import Steps, finish
 from tollens.boolean.rows import Seed, generator
 from tollens.core.errors import InputError, LimitError
 
@@ -18,6 +20,7 @@ PHASE_RATIOS = dict(
     zip(range(10, 101, 10), (5.5, 4.55, 4.433, 4.375, 4.36, 4.317, 4.3, 4.287, 4.289, 4.31), strict=True)
 )
 MAX_ATTEMPTS = 20_000
+_BEFORE_NUMBA_LOADS = 250_000  # clauses
 
 
 def phase_clauses(variables: int, offset: float = 0.0) -> int:
@@ -177,14 +180,23 @@ def _not_both(first: Ints, second: Ints) -> Ints:
 
 
 def _first_satisfiable(draw: Callable[[], Cnf], timeout: float | None) -> Cnf:
-    from tollens.boolean.extension import has_model  # only now is Numba needed
-
     limits = Limits(timeout)
     for _ in range(MAX_ATTEMPTS):
         formula = draw()
-        if finish(has_model(formula), limits):
+        if finish(_has_model(formula), limits):
             return formula
     raise LimitError(f"none of {MAX_ATTEMPTS:,} formulas drawn was satisfiable; ask for fewer constraints")
+
+
+def _has_model(formula: Cnf) -> Steps[bool]:
+    """Our solver is the quicker, but Glucose is done with a small formula before Numba has loaded."""
+    if "numba" in sys.modules or len(formula) > _BEFORE_NUMBA_LOADS:
+        from tollens.boolean.extension import has_model
+
+        return (yield from has_model(formula))
+    solver = Sat()
+    yield from solver.load(formula)
+    return bool((yield from solver.solve()))
 
 
 def _check_clique(nodes: int, k: int) -> None:

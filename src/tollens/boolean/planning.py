@@ -1,13 +1,17 @@
 """Preparation for a formula that a plain search does not finish at once, and the searches that follow."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from inspect import GEN_CLOSED, getgeneratorstate
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tollens.boolean.circuit import Circuit
 from tollens.boolean.cnf import Cnf, Ints, check_formula
-from tollens.boolean.compiler import compiling
+from tollens.boolean.compiler import MAX_ITEMS, compiling
 from tollens.boolean.gates import with_short_clauses
 from tollens.boolean.limits import GiveUp, Limits
 from tollens.boolean.ordering import best_decomposition, decompose, structure_of
@@ -17,6 +21,7 @@ from tollens.core.errors import LimitError
 
 # Widths of a tree decomposition: so small that it needs no preprocessing, and small enough to trust it.
 _TRIVIAL, _NARROW = 8, 30
+_BEFORE_WRITTEN = 200_000_000  # work, for a formula that is not known to have gates
 
 
 class _Plan(NamedTuple):
@@ -28,7 +33,32 @@ class _Plan(NamedTuple):
     is_narrow: bool
 
 
-def with_plan(
+def prepared(
+    formula: Cnf, plain: Steps[Circuit], limits: Limits, keep_all: bool
+) -> Steps[tuple[Circuit, Ints]]:
+    """A circuit and the variables that it decides: all that are shown with `keep_all`, or else enough."""
+    planned = _with_plan(formula, plain, limits, keep_all)
+    if not formula.auxiliaries and (early := (yield from for_a_while(_BEFORE_WRITTEN, planned))):
+        return early
+    own = formula.shown if keep_all else formula.shown[formula.shown <= formula.variables]
+    written = weighed(1 if formula.auxiliaries else 16, _as_written(formula, own, limits))
+    routes: dict[str, Steps[Any]] = {"planned": planned, "written": written}
+    name, result = yield from racing(routes)
+    return (result, own) if name == "written" else result
+
+
+def _as_written(formula: Cnf, decided: Ints, limits: Limits, max_items: int = MAX_ITEMS) -> Steps[Circuit]:
+    """Decide the variables in the order in which the clauses first name them.
+
+    This suits a counter, such as "at most 50 of these". Its treewidth is large, but in this order all that
+    the past leaves behind is one number.
+    """
+    firsts = np.full(formula.width + 1, len(formula.literals))
+    np.minimum.at(firsts, np.abs(formula.literals), np.arange(len(formula.literals)))
+    return (yield from compiling(formula, decided, limits, firsts, max_items, canonical=True))
+
+
+def _with_plan(
     formula: Cnf, plain: Steps[Circuit], limits: Limits, keep_all: bool
 ) -> Steps[tuple[Circuit, Ints]]:
     """Make a plan while the plain search goes on, then race a search along its tree against a free one."""
@@ -75,27 +105,39 @@ def compile_cnf(
 ) -> Circuit:
     """A circuit with the formula's models over all of its variables, whatever its projection.
 
-    It is the smaller result of two branching orders, and auxiliaries do not appear in it. Raises
-    `LimitError` past `max_items` items, `max_work` steps of work (roughly 200 million a second) or `timeout`
-    seconds; only the last depends on the machine.
+    It is the smallest result of a few branching orders, and auxiliaries do not appear in it.
+
+    Args:
+        formula: a `Cnf`.
+        max_items: the largest circuit to accept.
+        max_work: the limit in steps of work, of which there are roughly 200 million a second.
+        timeout: the limit in seconds, which alone depends on the machine.
+
+    Raises:
+        LimitError: there is no circuit within the limits.
     """
     check_formula(formula)
     limits, whole = Limits(timeout), with_short_clauses(formula.project(None))
 
-    def attempt(order: str, items: int) -> Steps[Circuit]:
-        tree = (
-            (yield from decompose((yield from structure_of(whole)), tallness=2)) if order == "tree" else None
-        )
-        return (yield from compiling(whole, whole.shown, limits, tree.depths if tree else None, items))
+    def along_tree(items: int) -> Steps[Circuit]:
+        tree = yield from decompose((yield from structure_of(whole)), tallness=2)
+        return (yield from compiling(whole, whole.shown, limits, tree.depths, items))
 
-    orders = ["tree", "plain"]
-    race = racing({order: attempt(order, max_items) for order in orders})
+    orders: dict[str, Callable[[int], Steps[Circuit]]] = {
+        "tree": along_tree,
+        "plain": partial(compiling, whole, whole.shown, limits, None),
+    }
+    if formula.auxiliaries:
+        orders["written"] = partial(_as_written, whole, np.arange(1, formula.variables + 1), limits)
+    race = racing({name: order(max_items) for name, order in orders.items()})
     first, work = finish(metered(for_a_while(max_work, race)), limits)
     if not first:
         raise LimitError(f"no circuit within the limit of {max_work:,} steps of work")
-    winner, circuit = first
-    orders.remove(winner)
-    with suppress(GiveUp):
-        other = attempt(orders[0], len(circuit.items) - 1)
-        circuit = finish(for_a_while(2 * work + 100_000_000, other), limits) or circuit
-    return circuit.without_auxiliaries(formula.variables)
+    winner, circuit = first[0], first[1].without_auxiliaries(formula.variables)
+    del orders[winner]
+    for order in orders.values():
+        with suppress(GiveUp):  # auxiliaries take room until the end, so the bar is the first one's size
+            other = finish(for_a_while(2 * work + 100_000_000, order(len(first[1].items))), limits)
+            other = other.without_auxiliaries(formula.variables) if other else circuit
+            circuit = min(circuit, other, key=lambda found: len(found.items))
+    return circuit

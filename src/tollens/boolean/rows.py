@@ -54,14 +54,18 @@ class Collection:
     def add(self, rows: Rows) -> int:
         """Take the new rows that there is room for, and return how many."""
         if self._seen is not None:
-            fresh = []
-            for index, key in enumerate(
-                np.packbits(rows if self._keys is None else rows[:, self._keys - 1], axis=1)
-            ):
-                if (packed := key.tobytes()) not in self._seen:
-                    self._seen.add(packed)
+            keyed = (
+                rows
+                if self._keys is None or len(self._keys) == rows.shape[1]
+                else rows.take(self._keys - 1, 1)
+            )
+            packed, fresh = np.packbits(keyed, axis=1), []
+            data, size = packed.tobytes(), packed.shape[1]
+            for index in range(len(rows)):
+                if (key := data[index * size : (index + 1) * size]) not in self._seen:
+                    self._seen.add(key)
                     fresh.append(index)
-            rows = rows[fresh]
+            rows = rows if len(fresh) == len(rows) else rows[fresh]
         taken, first = min(len(rows), self.missing), len(self._rows) - self.missing
         self._rows[first : first + taken] = rows[:taken]
         self.missing -= taken

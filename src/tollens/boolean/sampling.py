@@ -173,5 +173,6 @@ def _check_sampler(sampler: str, formula: Cnf) -> None:
         raise InputError("a negative weight can be counted, but not sampled", source=formula.source)
     if sampler == "unigen" and not unigen.is_installed():
         raise InputError(
-            "the unigen sampler needs pyunigen, which has wheels for x86-64 Linux up to Python 3.12"
+            "the unigen sampler needs pyunigen, which is not installed (it has wheels for x86-64 Linux up to "
+            "Python 3.12); the default sampler works without it"
         )

@@ -41,11 +41,9 @@ class Symmetry:
         for i in range(len(self.pinned)):  # the digits of a class number drive a partial shuffle
             classes, j = classes // (values - i), i + (classes % (values - i)).astype(int)
             images[every, i], images[every, j] = images[every, j], images[every, i]
-        held = rows[:, self.groups - 1].argmax(axis=2)
-        rows[:, self.groups.ravel() - 1] = False
-        rows[
-            every[:, None], self.groups[range(len(self.groups)), np.take_along_axis(images, held, 1)] - 1
-        ] = True
+        held, moved = rows.take(self.groups.T - 1, 1), np.empty((len(rows), values, len(self.groups)), bool)
+        moved[every[:, None], images] = held
+        rows[:, self.groups.T - 1] = moved
         return rows
 
 

@@ -154,7 +154,15 @@ def generate_colouring(
     morph: Annotated[float | None, Option(help="Or: a ring lattice with this share of random edges.")] = None,
     graph: Annotated[Path | None, Option(help="Or: the graph in this DIMACS .col file.")] = None,
     colours: Annotated[
-        int | None, Option("-k", "--colours", "--colors", min=1, show_default="3; 5 with --morph")
+        int | None,
+        Option(
+            "-k",
+            "--colours",
+            "--colors",
+            min=1,
+            help="The number of colours.",
+            show_default="3; 5 with --morph",
+        ),
     ] = None,
     neighbours: Annotated[int, Option(help="Each node's neighbours in the ring lattice.")] = 8,
     formulas: Formulas = 1,
@@ -167,18 +175,25 @@ def generate_colouring(
     from tollens.boolean import colouring_cnf, flat_graph, morphed_colouring_cnf, read_graph
 
     k = colours or (3 if morph is None else 5)
-    make: Callable[[Any], Cnf]
     match nodes, edges, morph, graph:
         case int(size), int(links), None, None:
-            name, make = (
-                f"flat{size}-{links}",
-                lambda rng: colouring_cnf(flat_graph(size, links, k, seed=rng), k),
-            )
+            name = f"flat{size}-{links}"
+
+            def make(rng: Any) -> "Cnf":
+                return colouring_cnf(flat_graph(size, links, k, seed=rng), k)
+
         case int(size), None, float(ratio), None:
             name = f"morphed{size}-{neighbours}-{ratio:g}"
-            make = lambda rng: morphed_colouring_cnf(size, ratio, k, neighbours, seed=rng, timeout=timeout)  # noqa: E731
+
+            def make(rng: Any) -> "Cnf":
+                return morphed_colouring_cnf(size, ratio, k, neighbours, seed=rng, timeout=timeout)
+
         case None, None, None, Path() as path if formulas == 1:
-            name, make = path.stem, lambda _: colouring_cnf(read_graph(path), k)
+            name, seed = path.stem, seed or 0  # nothing is drawn, so a second run must write the same file
+
+            def make(rng: Any) -> "Cnf":
+                return colouring_cnf(read_graph(path), k)
+
         case _:
             raise InputError("give --nodes with --edges, or --nodes with --morph, or --graph for one formula")
     _write(f"{name}-c{k}", make, formulas, seed, output, as_json)
