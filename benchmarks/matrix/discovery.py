@@ -15,9 +15,9 @@ QUIET = {"show_progress": False}
 
 def formula_of(variables, seed):
     """Random 3-CNF in blocks of 20 variables, so that sampling it is not what gets timed."""
-    rng, clauses = np.random.default_rng(seed), []
-    for first in range(0, variables, 20):
-        while not tl.count(block := random_cnf(20, 60, seed=int(rng.integers(1 << 31)))) > 500:
+    rng, clauses, size = np.random.default_rng(seed), [], min(variables, 20)
+    for first in range(0, variables, size):
+        while tl.count(block := random_cnf(size, 3 * size, seed=int(rng.integers(1 << 31)))) < 1.35**size:
             pass
         clauses += [[literal + first * np.sign(literal) for literal in clause] for clause in block]
     return tl.Cnf(clauses, variables)
@@ -30,7 +30,7 @@ def examples_of(formula, seed):
     return rows, formula.satisfied_by(rows)
 
 
-@case("audit, network", covers=["audit"], unit="variables", sizes=(20, 100, 1000))
+@case("audit, network", covers=["audit"], unit="variables", sizes=(20, 60, 600))
 def _(size, seed):
     formula = formula_of(size, seed)
     network = tl.MLP((200, 100), max_iter=20, random_state=seed).fit(*examples_of(formula, seed))
@@ -52,7 +52,7 @@ def _(size, seed):
     return Job(tollens("audit", "f.cnf", exit_code=1))
 
 
-@case("extract, by queries", covers=["extract"], unit="variables", sizes=(20, 40, 400))
+@case("extract, by queries", covers=["extract"], unit="variables", sizes=(10, 20, 200))
 def _(size, seed):
     formula = formula_of(size, seed)
     models = tl.sample(formula, 500, seed=seed).rows
@@ -71,7 +71,7 @@ def _(size, seed):
     return Job(lambda: tl.refine(tl.MLP((200, 100)), formula, rounds=2, **QUIET).recall)
 
 
-@case("refine, Valiant", covers=["refine"], unit="variables", sizes=(20, 40, 400))
+@case("refine, Valiant", covers=["refine"], unit="variables", sizes=(10, 20, 200))
 def _(size, seed):
     formula = formula_of(size, seed)
     return Job(lambda: tl.refine(tl.Valiant(3), formula, **QUIET).equivalent)

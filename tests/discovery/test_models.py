@@ -221,6 +221,11 @@ def test_extracted_rules_read_back_whatever_the_names(tmp_path, clauses):
     assert verdict(tmp_path / "f.rules", formula) == "equivalent"
 
 
+def test_numbered_variables_keep_their_numbers_in_dimacs(tmp_path):
+    extract("x2 -> x1").write(tmp_path / "f.cnf")
+    assert Cnf.read(tmp_path / "f.cnf").clauses == [[-2, 1]]
+
+
 def test_names_stay_text_in_the_page(tmp_path):
     names = ["<script>alert(1)</script>", "$\\frac{$ & <b>"]
     audit(lambda rows: rows[:, 0], Cnf([[-1, 2]], names=names), **QUICK).write(tmp_path / "page.html")

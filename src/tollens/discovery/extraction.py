@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any, final
 
@@ -17,7 +16,16 @@ from tollens.core.estimates import Estimate, proportion
 from tollens.core.files import StrPath, write_text
 from tollens.core.progress import progress
 from tollens.discovery.exact import Comparison, compare
-from tollens.discovery.inputs import Variables, as_bits, as_formula, as_model, default_names, listed, names_of
+from tollens.discovery.inputs import (
+    Variables,
+    as_bits,
+    as_formula,
+    as_model,
+    default_names,
+    in_likely_order,
+    listed,
+    names_of,
+)
 from tollens.discovery.judges import Judge, Output
 from tollens.discovery.models import input_size, keeping_random_state
 from tollens.discovery.proofs import difference, lone_breakers, shortened
@@ -72,10 +80,11 @@ class Extraction:
         if Path(path).suffix.lower() == ".rules":
             write_text(path, self.to_rules())
             return
-        names = self.formula.names
+        formula = in_likely_order(self.formula)  # DIMACS has no names, and its variable 2 is read as x2
+        names = formula.names
         named = names != default_names(len(names))
         comments = [f"{number} {on_one_line(name)}" for number, name in enumerate(names, 1) if named]
-        self.formula.write(path, comments)
+        formula.write(path, comments)
 
     def summary(self) -> dict[str, Any]:
         """Plain data, for JSON."""
@@ -146,8 +155,7 @@ def extract(
         The CNF, with its fidelity to the model. The model is left as it was.
     """
     check_counts(k=k, rounds=rounds)
-    rng, limits = generator(seed), Limits(timeout)
-    model = as_formula(model) if isinstance(model, str | PathLike) else as_model(model)
+    model, rng, limits = as_model(model), generator(seed), Limits(timeout)
     truth = None if truth is None else as_formula(truth, model, variables)
     names = _names(model, variables) if truth is None else truth.names
     _check_size(len(names), k)

@@ -42,7 +42,7 @@ def as_formula(given: Any, model: Any = None, variables: Variables = None) -> Cn
     if variables is not None:
         formula = _over_given(formula, variables)
     elif formula.origins is not None and not isinstance(given, Cnf):
-        formula = _over_likely(formula, model)
+        formula = in_likely_order(formula, model)
     if not formula.variables:
         raise InputError("the formula has no variables", source=formula.source)
     return formula
@@ -60,7 +60,7 @@ def _over_given(formula: Cnf, variables: int | Sequence[str]) -> Cnf:
     return formula if counted_only else formula.replace(_names=names)
 
 
-def _over_likely(formula: Cnf, model: Any) -> Cnf:
+def in_likely_order(formula: Cnf, model: Any = None) -> Cnf:
     """Rules name their variables in any order, and need not name all. But x2 comes after x1."""
     choices = [] if isinstance(model, Cnf) else [names_of(model) or ()]
     if all(map(_NUMBERED.fullmatch, formula.names)):

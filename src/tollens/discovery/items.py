@@ -138,7 +138,7 @@ def _natural_order(name: str) -> tuple[str, str]:
 
 def _too_varied(cells: Cells) -> bool:
     """A look at the top of a long column, which spares reading a million identifiers or measurements."""
-    return len(cells) > 10_000 and cells.values.iloc[:1000].nunique() > 25 * MAX_CATEGORIES
+    return len(cells) > 10_000 and len(Cells(cells.name, cells.values[:1000]).distinct[1]) > 500
 
 
 def _plain_flags(frame: Any) -> Iterable[Rows]:
