@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 from tollens.cli import main
 from tollens.tables import training
 
+MODEL_V1 = Path(__file__).parent / "model_v1"
 RULES = """\
 amount > limit -> review
 review -> not fast

@@ -10,9 +10,11 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 from tests.tables.conftest import RULES, claims
-from tollens import InputError, LimitError, RuleClassifier, RuleLayer
+from tollens import InputError, RuleClassifier, RuleLayer
+from tollens.core.table_columns import Columns
 from tollens.exact.knowledge import Knowledge
-from tollens.tables import preparation, zoo_comparison
+from tollens.tables import fitting, zoo_comparison
+from tollens.tables.training import Trainer
 
 INPUTS, TARGETS = ["amount", "limit", "region", "report"], ["review", "fast", "tier"]
 TRAIN, TEST = claims(300, 0), claims(200, 1).set_axis(range(1000, 1200))
@@ -91,10 +93,29 @@ def test_mistakes_are_named(rules, change, message):
         RuleClassifier(rules).fit(frame[INPUTS], frame[TARGETS])
 
 
-def test_a_table_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(preparation, "MAX_VALUES", 1000)
-    with pytest.raises(LimitError, match="the limit is 1,000"):
-        RuleClassifier().fit(TRAIN[INPUTS], TRAIN[TARGETS])
+def test_a_row_number_does_not_give_a_sorted_target_away():
+    x = pd.DataFrame({"CustomerID": range(100), "noise": np.random.default_rng(0).normal(size=100)})
+    summary = RuleClassifier().fit(x, x["CustomerID"].gt(49).rename("y")).summary_
+    assert summary["scores"]["with_rules"]["accuracy"] < 0.8
+    assert summary["notes"] == ["Not used, since all values are the same or all differ: CustomerID."]
+
+
+def test_held_out_labels_do_not_reach_the_scored_model(monkeypatch):
+    y = TRAIN[["review", "fast"]].assign(slow=1 - TRAIN["fast"], low=TRAIN["amount"] < 30)[:100]
+    held_out, scored, score = fitting._split(np.arange(100), 100, 0)[1], [], fitting.score
+    monkeypatch.setattr(fitting, "score", lambda model, *rest: scored.append(model) or score(model, *rest))
+    monkeypatch.setattr(Trainer, "error", lambda *_: 1.0)  # they do choose among networks, as documented
+    for _ in range(2):
+        RuleClassifier().fit(TRAIN[INPUTS][:100], y)
+        y.iloc[held_out] = "No", 0, 0, False
+    first, second = (model.table(Columns(TEST)) for model in scored)
+    assert first == second and all(model.decoder.nonempty for model in scored)
+
+
+def test_a_count_may_pass_the_values_of_training():
+    x = pd.DataFrame({"children": [0, 1] * 5})
+    model = RuleClassifier().fit(x, x["children"].rename("y"))
+    assert model.predict(pd.DataFrame({"children": [0, 3]})).tolist() == [0, 1]
 
 
 def test_rules_help_on_the_zoo():

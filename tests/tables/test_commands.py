@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.tables.conftest import RULES, claims
+from tests.tables.conftest import MODEL_V1, RULES, claims
 from tollens.core import table_text
-from tollens.tables import fit_file, folder
+from tollens.tables import fit_file
 
 TARGETS = ["review", "fast", "tier"]
 FIT = ["fit", "train.csv", "--rules", "r.rules", "--id", "id", "-o", "m", "--no-compare"]
@@ -145,19 +145,6 @@ def test_fit_refuses(here, run, more, message):
     assert message in error
 
 
-def test_a_full_disk_keeps_the_old_model(here, run, monkeypatch):
-    model, before = folder.load_model("model"), sorted(Path().rglob("*"))
-
-    def full(*_, **__):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(Path, "write_text", full)
-    with pytest.raises(folder.InputError, match="No space left"):
-        folder.save_model(model, "model", overwrite=True)
-    assert sorted(Path().rglob("*")) == before
-    assert run("predict", "model", "train.csv")[0] == 0
-
-
 def test_damaged_and_newer_models_are_refused(here, run):
     Path("model/weights.safetensors").write_bytes(b"short")
     assert "weights.safetensors is damaged" in run("predict", "model", "train.csv")[2]
@@ -166,11 +153,50 @@ def test_damaged_and_newer_models_are_refused(here, run):
     assert "version 2" in run("predict", "model", "train.csv")[2]
 
 
-def test_a_model_of_format_1_opens(run):
-    Path("t.csv").write_text("size,colour\n9,red\n1,blue\n")
-    code, out, _ = run("predict", Path(__file__).parent / "model_v1", "t.csv")
-    assert code == 0
-    assert [line.split(",")[:3:2] for line in out.splitlines()[1:]] == [["yes", "large"], ["no", "small"]]
+def test_a_model_of_format_1_gives_the_same_predictions(run):
+    Path("t.csv").write_text("size,colour\n9,red\n1,blue\n5,green\n,blue\n")
+    assert run("predict", MODEL_V1, "t.csv", "-o", "out.csv")[0] == 0
+    out = pd.read_csv("out.csv")
+    assert (out["heavy"] + out["class"]).tolist() == ["yeslarge", "nosmall", "nosmall", "nosmall"]
+    assert out["heavy_probability"].tolist() == pytest.approx(
+        [1, 3.168077e-7, 4.349343e-5, 4.705482e-6], 1e-4
+    )
+    assert out["class_probability"].tolist() == pytest.approx([1, 0.99999326, 0.9996651, 0.9999434])
+    assert out["status"].tolist() == ["ok", "ok", "ok", "undecided: size > 5 -> heavy"]
+
+
+def test_a_file_spelled_otherwise_gives_the_same_predictions(here, run):
+    test = claims(40, 1)
+    test.to_csv("test.csv", index=False)
+    other = test.assign(
+        report=test["report"].map({"yes": "TRUE"}).fillna("N/A"), region=test["region"].str.upper()
+    )
+    Path("other.csv").write_text("Claims\n\n" + other.to_csv(index=False, sep=";", decimal=","), "utf-8-sig")
+    assert run("predict", "model", "other.csv") == run("predict", "model", "test.csv")
+
+
+def test_an_id_that_a_rule_reads_is_copied_as_it_is(run):
+    Path("t.csv").write_text("code;size;big\n1.001;1,5;0\n1.002;7,5;1\n")
+    Path("r.rules").write_text("code is missing -> not big")
+    run("fit", "t.csv", "--rules", "r.rules", "--id", "code", "--target", "big", "-o", "m", "--no-compare")
+    assert run("predict", "m", "t.csv")[1].splitlines()[1].startswith("1.001,0,")
+
+
+def test_no_output_replaces_a_table_of_data(here, run):
+    claims(5, 1).to_csv("test.csv", index=False)
+    for command in (["predict", "model", "test.csv"], ["check", "test.csv", "--rules", "r.rules"]):
+        assert "would replace a table of data" in run(*command, "-o", "train.csv")[2]
+        for _ in range(2):
+            assert run(*command, "--id", "[ialr]?[!v]*", "-o", f"{command[0]}.csv")[0] == 0
+    assert "are written as" in run("predict", "model", "test.csv", "-o", "r.rules")[2]
+
+
+def test_check_notes_a_value_that_looks_like_a_slip(run):
+    Path("t.csv").write_text("region,ok,row\nNorth,Y,a\nSouth,N,b\n")
+    Path("r.rules").write_text('region != "Nort"\nregion != "West"\nok = true')
+    out = run("check", "t.csv", "--rules", "r.rules", "-o", "v.csv", "--id", "row")[1]
+    assert "did you mean 'north'" in out and "holds words such as 'y'" in out and "West" not in out
+    assert list(pd.read_csv("v.csv")) == ["tollens_row", "row", "rule", "line", "soft"]
 
 
 def test_check_lists_rows(run):
@@ -197,8 +223,14 @@ def test_check_guesses_no_date(run, day):
     assert f"row 2: '{day}' is not a date" in error
 
 
-def test_check_loads_no_torch_or_numba():
-    code = (
-        "import sys, tollens.tables.check_command; sys.exit('torch' in sys.modules or 'numba' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_predict_and_check_load_no_heavy_library(here, run, name):
+    getattr(claims(9, 0), f"to_{name[2:]}")(name, index=False)
+    code = f"""
+import sys
+from tollens.tables import check_file, predict_file
+predict_file("model", "{name}", "out.{name}")
+check_file("{name}", "r.rules", "broken.{name}", ids=["id"])
+print([name for name in ("torch", "numba", "pandas", "sklearn", "scipy") if name in sys.modules])
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

@@ -3,6 +3,7 @@
 import gzip
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -10,6 +11,7 @@ from tollens.core import table, table_text
 from tollens.core.errors import InputError, LimitError
 from tollens.core.table import TableFile, read_table
 from tollens.core.table_cells import Cells
+from tollens.core.table_columns import Columns
 from tollens.core.table_writer import table_writer
 
 CLEAN = "id,Größe cm,ok\n007,1.5,true\n008,1234.25,false\n009,,true\n"
@@ -18,6 +20,10 @@ VARIANTS = {
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "tabs": CLEAN.replace(",", "\t"),
     "semicolons": "id;Größe cm;ok\n007;1,5;TRUE\n008;1.234,25;FALSE\n009;;TRUE\n",
+    "no-break spaces": "id;Größe cm;ok\n007;1,5;1\n008;1\xa0234,25;0\n009;;1\n",
+    "spaced thousands": CLEAN.replace("1234.25", "1 234.25"),
+    "tabs and decimal commas": CLEAN.replace(",", "\t").replace(".", ","),
+    "excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "thousands": CLEAN.replace("1234.25", '"1,234.25"'),
     "title": "Sizes, as measured\n\n" + CLEAN,
     "padded title": "Sizes,,\n,,\n" + CLEAN,
@@ -49,6 +55,7 @@ def test_a_stream_equals_the_whole(tmp_path, monkeypatch):
     parts = list(TableFile(tmp_path / "t.csv.gz").parts())
     assert len(parts) > 3
     assert [row for part in parts for row in part.index] == list(range(2, 202, 2))
+    assert read_table(tmp_path / "t.csv.gz")["b"].to_dict() == dict.fromkeys(range(2, 202, 2), "2")
     monkeypatch.setattr(table, "MAX_TABLE_BYTES", 200)
     with pytest.raises(LimitError, match="larger than the limit"):
         read_table(tmp_path / "t.csv.gz")
@@ -69,6 +76,9 @@ def test_a_header_alone_is_a_table(tmp_path, text):
         (b"a,b\n1,2\n3,4\n5\n", "row 4 has 1 cells"),
         (b"a,a\n1,2\n", "2 columns called 'a'"),
         (b"a\tb\n1,234\t2\n", "row 2: the comma in '1,234'"),
+        (b"a;b\n1.234;2\n", "row 2: the point in '1.234'"),
+        (b'a,b\n1,x\n2,"5 inch\n3,y\n', "row 3 opens a quote"),
+        (b"a,b,c\nx,1,y\nz,2,w\nTotal,3,\n", "row 4 is a row of totals"),
         (b"PK\x03\x04", "workbook"),
         (b"PAR1 and no more", "cannot read it"),
     ],
@@ -81,11 +91,43 @@ def test_unreadable_files_name_the_cause(tmp_path, content, message):
 
 @pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.csv.gz", "t.parquet"])
 def test_written_cells_stay_text(tmp_path, name):
-    cells = ["=1+1", "@x", "-5", "+ve", 'a,"b"', "007"]
+    cells = ["=1+1", "@x", "-5", "-E5", 'a,"b"', "007"]
     with table_writer(tmp_path / name) as write:
         write(pa.table({"=h": cells[:3], "n": [1, 2, 3]}))
         write(pa.table({"=h": cells[3:], "n": [4, 5, 6]}))
     back = read_table(tmp_path / name)
     if name != "t.parquet":
-        assert back["'=h"].tolist() == ["'=1+1", "'@x", "-5", "'+ve", 'a,"b"', "007"]
+        assert back["'=h"].tolist() == ["'=1+1", "'@x", "-5", "'-E5", 'a,"b"', "007"]
     assert Cells("back", back.iloc[:, 0]).equals(Cells("cells", cells)).all()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-02-01", "2024/3/25 18:00"],
+        ["01/02/2024", "25/03/2024 18:00:00"],
+        ["2/1/2024", "3/25/2024 6:00 PM"],
+        ["1.2.2024", "25.03.2024 18:00"],
+        ["1 February 2024", "25-Mar-2024 18:00 UTC"],
+        ["Feb 1, 2024 12:00 AM", "2024-03-25T20:00:00+02:00"],
+    ],
+)
+def test_dates_with_one_meaning_are_read(cells):
+    assert Cells("day", cells).days().tolist() == [19754, 19807.75]
+
+
+@pytest.mark.parametrize("cells", [["01/02/2024"], ["13/02/2024", "02/13/2024"], ["25/03/24"], ["45323"]])
+def test_other_dates_are_refused_even_in_a_test_for_equality(cells):
+    with pytest.raises(InputError, match=r"row 0: .* is not a date"):
+        Cells("day", cells).equals(Cells.constant("2024-02-01"))
+
+
+@pytest.mark.parametrize("cell", ["$5", "5 €", "5%", "2024-01-01"])
+def test_money_and_dates_do_not_silently_differ_from_a_number(cell):
+    with pytest.raises(InputError, match="is not a"):
+        Cells("price", ["none", cell]).equals(Cells.constant(5))
+
+
+def test_some_rows_keep_their_columns_order_of_day_and_month():
+    columns = Columns(pd.DataFrame({"day": ["01/02/2024", "25/03/2024"]}))
+    assert columns.take(np.array([0]))["day"].days().tolist() == [19754]

@@ -23,6 +23,13 @@ def read_text(path: StrPath) -> str:
         raise InputError(f"cannot read it: {error.strerror}", source=path) from None
 
 
+def refuse_replacing(output: StrPath | None, *inputs: StrPath | None) -> None:
+    """Raise if the output is one of the command's own inputs."""
+    for source in inputs if output is not None and Path(output).is_file() else ():
+        if source is not None and Path(source).exists() and Path(source).samefile(str(output)):
+            raise InputError("the output would replace an input; choose another name", source=output)
+
+
 @contextmanager
 def writing(path: StrPath) -> Iterator[None]:
     """Turn the system's refusal to write into an error that names `path`."""

@@ -27,17 +27,25 @@ _PARQUET_CELLS = 4_000_000
 class Part:
     """Some rows of a table. It is as much of a data frame as `Columns` needs, and loads no pandas."""
 
-    def __init__(self, batch: pa.RecordBatch, index: np.ndarray, layout: Layout | None) -> None:
+    def __init__(self, batch: pa.RecordBatch | pa.Table, index: np.ndarray, layout: Layout | None) -> None:
         self.batch, self.index, self._layout = batch, index, layout
         self.columns: list[str] = batch.schema.names
 
     def __len__(self) -> int:
         return len(self.index)
 
-    def __getitem__(self, name: str) -> pa.Array:
+    def __getitem__(self, name: str) -> pa.Array | pa.ChunkedArray:
         """A column, with decimal commas and thousands separators made into plain numbers."""
         cells = self.batch.column(name)
-        return cells if self._layout is None else plain_numbers(cells, self._layout, name, self.index)
+        if self._layout is None:
+            return cells
+        if isinstance(cells, pa.Array):
+            return plain_numbers(cells, self._layout, name, self.index)
+        rows = np.split(self.index, np.cumsum([len(chunk) for chunk in cells.chunks]))
+        pairs = zip(cells.chunks, rows, strict=False)
+        return pa.chunked_array(
+            [plain_numbers(chunk, self._layout, name, at) for chunk, at in pairs], cells.type
+        )
 
 
 @final
@@ -66,21 +74,28 @@ class TableFile:
                 for first in range(0, max(1, len(rows)), most_rows):
                     yield Part(batch.slice(first, most_rows), rows[first : first + most_rows], self._layout)
 
-    def frame(self, verbatim: Collection[str] = ()) -> Any:
-        """The whole table as a data frame, without its empty rows. Numbers are plain unless `verbatim`."""
-        import pandas as pd
-
-        batches, numbers, size = [], [], 0
+    def whole(self, wanted: Collection[str] | None = None) -> Part:
+        """The `wanted` columns, or all, of every row that is not empty."""
+        parts, size = [], 0
         with about(self.path):
-            for part in self.parts():
+            for part in self.parts(wanted):
                 size, before = size + part.batch.nbytes, size
                 if size > MAX_TABLE_BYTES or (before <= MAX_TABLE_BYTES / 32 < size and self._is_too_large()):
                     raise LimitError(f"the table is larger than the limit of {MAX_TABLE_BYTES >> 30} GB")
-                columns = [part.batch.column(name) if name in verbatim else part[name] for name in self.names]
-                batches.append(pa.RecordBatch.from_arrays(columns, self.names))
-                numbers.append(part.index)
-        frame = pa.Table.from_batches(batches).to_pandas(types_mapper=pd.ArrowDtype)
-        return frame.set_axis(np.concatenate(numbers))
+                parts.append(part)
+        if len(parts) == 1:
+            return parts[0]
+        table = pa.Table.from_batches([part.batch for part in parts])
+        return Part(table, np.concatenate([part.index for part in parts]), self._layout)
+
+    def frame(self, verbatim: Collection[str] = ()) -> Any:
+        """`whole`, as a data frame. Numbers are plain, except in the `verbatim` columns."""
+        import pandas as pd
+
+        whole = self.whole()
+        with about(self.path):
+            columns = [whole.batch.column(name) if name in verbatim else whole[name] for name in self.names]
+        return pa.table(columns, self.names).to_pandas(types_mapper=pd.ArrowDtype).set_axis(whole.index)
 
     def _is_too_large(self) -> bool:
         """Measure a large table without holding it, so that the refusal comes before memory runs out."""

@@ -21,6 +21,7 @@ MAX_ROW_BYTES = 8 << 20
 _SAMPLE_BYTES = 1 << 17
 _LONG_ROW = f"a row is longer than the limit of {MAX_ROW_BYTES >> 20} MB; is a quote left open?"
 _NOT_UTF8 = "this is not UTF-8 text; save it as UTF-8"
+_TOTALS = {"total", "totals", "grand total", "sum"}
 
 Batch = tuple[pa.RecordBatch, np.ndarray]
 
@@ -54,6 +55,7 @@ def text_batches(path: StrPath, layout: Layout, keep_empty: bool) -> Iterator[Ba
         _refuse_open_quote(batch, layout, first - 1)
         if not keep_empty and (filled := _filled_rows(batch)) is not None:
             batch, rows = batch.filter(to_arrow(filled)), rows[filled]
+        _refuse_totals(batch, rows)
         yield pa.RecordBatch.from_arrays(batch.columns, layout.names), rows
     if first == layout.header_row + 1:
         yield no_rows(pa.schema([(name, pa.string()) for name in layout.names])), np.arange(0)
@@ -113,6 +115,15 @@ def _refuse_open_quote(batch: pa.RecordBatch, layout: Layout, row: int) -> None:
     rows_inside = sum(line.count(layout.separator) == batch.num_columns - 1 > 0 for line in later)
     if 2 * rows_inside > len(later) and (len(later) > 2 or last[-1] in "\r\n"):
         raise InputError(f"row {row} opens a quote that is never closed: {last.splitlines()[0][:80]!r}")
+
+
+def _refuse_totals(batch: pa.RecordBatch, rows: np.ndarray) -> None:
+    """A spreadsheet's last row of sums would pass for a case. It has gaps, and a label that no other has."""
+    if len(batch) < 3 or ((label := batch.column(0)[-1]).as_py() or "").strip(" :").lower() not in _TOTALS:
+        return
+    alone = pc.sum(pc.equal(batch.column(0), label)).as_py() == 1
+    if alone and any(column.null_count == 1 and not column[-1].is_valid for column in batch.columns):
+        raise InputError(f"row {rows[-1]} is a row of totals ({label.as_py()!r}), not of data; delete it")
 
 
 def _filled_rows(batch: pa.RecordBatch) -> np.ndarray | None:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tollens.core.errors import InputError
-from tollens.core.files import StrPath
+from tollens.core.files import StrPath, refuse_replacing
 from tollens.core.table import Part, TableFile, about
 from tollens.core.table_arrays import texts, to_arrow
 from tollens.core.table_columns import Columns, Names
@@ -22,7 +22,6 @@ from tollens.syntax import Rule, parse_rules
 from tollens.tables.safeguards import (
     has_value,
     own_name,
-    refuse_replacing,
     refuse_replacing_data,
     slip_note,
 )

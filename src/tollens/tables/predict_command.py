@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tollens.core.errors import InputError
-from tollens.core.files import StrPath
+from tollens.core.files import StrPath, refuse_replacing
 from tollens.core.progress import progress
 from tollens.core.table import TableFile, about
 from tollens.core.table_arrays import to_numpy
@@ -16,7 +16,7 @@ from tollens.core.table_writer import table_writer
 from tollens.tables.features import width_of
 from tollens.tables.folder import load_model, model_files
 from tollens.tables.model import IMPOSSIBLE, OK, UNDECIDED, Model
-from tollens.tables.safeguards import refuse_replacing, refuse_replacing_data
+from tollens.tables.safeguards import refuse_replacing_data
 
 _VALUES_AT_ONCE = 1 << 23
 

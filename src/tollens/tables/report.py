@@ -25,7 +25,7 @@ def type_lines(problem: Problem) -> list[str]:
     """The inferred type of each column."""
     kinds = defaultdict(list)
     for feature in problem.features:
-        kinds[f"Inputs, {feature.kind}"].append(feature.name)
+        kinds[f"Inputs, {feature.kind}" if feature.width else "Not used"].append(feature.name)
     for target in problem.targets.each:
         classes = "" if target.boolean else f" ({some(target.values, 8)})"
         kinds[f"Targets, {'boolean' if target.boolean else 'category'}"].append(target.name + classes)

@@ -13,13 +13,6 @@ from tollens.core.table_columns import Names
 _COMPARED = 2_000  # of a column's distinct values, in the search for a slip
 
 
-def refuse_replacing(output: StrPath | None, *inputs: StrPath) -> None:
-    """Raise if the output is one of the command's own inputs."""
-    for source in inputs if output is not None and Path(output).exists() else ():
-        if Path(source).exists() and Path(source).samefile(str(output)):
-            raise InputError("the output would replace an input; choose another name", source=output)
-
-
 def refuse_replacing_data(output: StrPath | None, reads: Collection[str], writes: Iterable[str]) -> None:
     """Raise if the output is a table like the input, such as the training table, and no earlier output.
 
