@@ -26,7 +26,8 @@ def _next_word(word: int, following: int, lagged: int) -> int:
 
 
 @kernel(inner=True)
-def _twist(words: np.ndarray) -> None:
+def twist(words: np.ndarray) -> None:
+    """Replace the words with the next 624 of the generator."""
     for i in range(_WORDS - _LAG):
         words[i] = _next_word(words[i], words[i + 1], words[i + _LAG])
     for i in range(_WORDS - _LAG, _WORDS - 1):
@@ -41,7 +42,7 @@ def shuffle(items: np.ndarray, twister: Twister) -> None:
     last, mask = len(items) - 1, 0xFFFFFFFF
     while last > 0:
         if drawn == _WORDS:
-            _twist(words)
+            twist(words)
             drawn = 0
         while mask >> 1 >= last:
             mask >>= 1

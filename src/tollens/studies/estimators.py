@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
@@ -77,8 +78,9 @@ def _check(name: str, estimator: Any) -> None:
 
 def fresh(estimator: Any, seed: int | None = None) -> Any:
     """An unfitted copy, in which each `random_state` that the user has left at None is `seed`."""
-    if not hasattr(estimator, "get_params"):
-        copy = deepcopy(estimator)
+    is_mlp = type(estimator).__module__ == "tollens.learners.mlp"  # `clone` costs a tenth of its small fits
+    if is_mlp or not hasattr(estimator, "get_params"):
+        copy = deepcopy(replace(estimator) if is_mlp else estimator)
         if getattr(copy, "__dict__", {}).get("random_state", 0) is None:
             copy.random_state = seed
         return copy

@@ -123,6 +123,7 @@ def _scores(
         note += " Neurons, recall and near misses are those of the formulas that were learned."
     elif isinstance(design.protocol, LearningCurve):
         keys, columns, note = [*keys, "Training rows"], columns[:-2], "Each repeat counts as a formula."
+        groups = {group: summary for group, summary in groups.items() if group.train_size} or groups
     columns = [*columns, "Formulas", "Scored", "Median positives"]
     if not brief or any(summary.samplers["heuristic"] for summary in groups.values()):
         columns.append("Sampler")

@@ -161,8 +161,10 @@ def _dispatch(jobs: Iterator[execution.Job], design: Design, resources: Resource
     if resources.executor is not None:
         yield from execution.run_on(resources.executor, jobs, resources.workers)
         return
-    first = list(islice(jobs, resources.workers or execution.cores()))
-    jobs, workers = chain(iter(first), jobs), len(first)
+    first = list(islice(jobs, 2))
+    workers = 1 if len(first) < 2 else resources.workers or execution.cores()  # which takes an import
+    first += islice(jobs, max(workers - 2, 0))
+    jobs, workers = chain(iter(first), jobs), min(workers, len(first))
     del first
     if workers > 1:
         _compile_kernels(design)
