@@ -44,7 +44,7 @@ def linked_points(device):
     y = torch.where(torch.arange(300) < 40, X[:, 0] > 0, -1)
     pairs = torch.cdist(X, X).topk(2, largest=False).indices
     X, net = X.to(device), net.to(device)
-    return X, y, net, [
+    return X, y, [
         tl.Domain("Points", X),
         tl.Classes(["left", "right"], "Points", net, known=y, shares=[0.5, 0.5]),
         tl.Relation("near", ("Points", "Points"), pairs),
@@ -52,7 +52,8 @@ def linked_points(device):
         tl.Individual("centre", "Points", [0.0, 0.0], learn=True),
         tl.Predicate("close", ("Points", "Points"), tl.Gaussian(2)),
         tl.PointwiseConstraint(net, y, X, name="labels"),
-        tl.Constraints("forall x, y where near(x, y): left(x) -> left(y)\nforall x: marked(x) -> close(x, centre)"),
+        tl.Constraint("forall x, y where near(x, y): left(x) -> left(y)"),
+        tl.Constraint("forall x: marked(x) -> close(x, centre)"),
     ]  # fmt: skip
 
 
@@ -60,7 +61,7 @@ def linked_points(device):
 @pytest.mark.parametrize("batch_size", [None, 64])
 def test_training_and_inference(moved, batch_size):
     def run(device):
-        X, y, net, declarations = linked_points("cpu" if moved else device)
+        X, y, declarations = linked_points("cpu" if moved else device)
         theory = tl.Theory(declarations).to(device)
         stages = [
             tl.Stage(3, constraints=0),

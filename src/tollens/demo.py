@@ -40,10 +40,8 @@ def _digits(weight: float, seed: int) -> tuple[float, float]:
     from tollens import theory as tl
 
     pixels, digits = map(torch.tensor, load_digits(return_X_y=True))
-    images, names = (
-        pixels.float() / 16,
-        ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"],
-    )
+    images = pixels.float() / 16
+    names = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
     nearest = torch.cdist(images, images).topk(6, largest=False).indices[:, 1:]
     pairs = torch.stack([torch.arange(len(images)).repeat_interleave(5), nearest.flatten()], dim=1)
     with torch.random.fork_rng([]):

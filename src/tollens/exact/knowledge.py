@@ -115,7 +115,7 @@ class Written(Knowledge):
         self.inputs = tuple(name for name in dict.fromkeys(names) if name not in self.outputs)
         self._expanded = _rewritten(self._written, self.outputs.expanded) + _group_rules(self.outputs)
         self._conditions = Conditions(self.outputs)
-        self._lowered = _rewritten(self._expanded, self._conditions.possibly)
+        self._lowered = _rewritten(self._expanded, self._conditions.lowered)
         self.variables = len(labels) + len(self._conditions.names)
         self.rules = tuple(rule.label for rule in self._expanded)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import product
 from math import prod
-from typing import final
+from typing import Any, final
 
 import numpy as np
 
@@ -136,6 +136,24 @@ class Conditions:
         self.formulas: list[Formula] = []
         self.names: list[str] = []
 
+    def lowered(self, formula: Formula) -> Formula:
+        """`possibly`, for a whole rule."""
+        if len(self.formulas) + self._needed(formula) > MAX_CONDITIONS:
+            raise LimitError(
+                f"the rules need over {MAX_CONDITIONS:,} conditions on inputs, which is the limit"
+            )
+        return self.possibly(formula)
+
+    def _needed(self, formula: Any) -> int:
+        """About how many variables a formula needs. Some connectives read their parts more than once."""
+        if not self._has_inputs(formula):
+            return 0
+        if self._only_inputs(formula):
+            return 1
+        exactly = isinstance(formula, tree.Count) and formula.kind == "exactly"
+        copies = len(formula.parts) if isinstance(formula, tree.Iff | tree.Xor) else 1 + exactly
+        return copies * sum(map(self._needed, formula.parts))
+
     def possibly(self, formula: Formula) -> Formula:
         """A propositional formula that holds unless this one is false."""
         return _not(self.surely(_not(formula))) if self._has_inputs(formula) else formula
@@ -184,10 +202,6 @@ class Conditions:
         return not any(name in self._outputs for name in names_in(formula))
 
     def _variable(self, condition: Formula) -> Formula:
-        if len(self.formulas) >= MAX_CONDITIONS:
-            raise LimitError(
-                f"the rules need over {MAX_CONDITIONS:,} conditions on inputs, which is the limit"
-            )
         self.formulas.append(condition)
         self.names.append(f"\0{len(self.names)}")  # no label can be written so
         return tree.Atom(self.names[-1])

@@ -126,9 +126,9 @@ class Engine:
         found = (
             watched for rule in self.rules if heads for watched in watched_in(rule, self.vocabulary, heads)
         )
-        watched = list(dict.fromkeys(found))
+        watched, labels = list(dict.fromkeys(found)), self.declared_labels()
         for head in {own.head for own in watched}:
-            self.store.put(f"band:{head.name}", band_of(head, self.declared_labels(), self.store.like))
+            self.store.put(f"band:{head.name}", band_of(head, labels, self.store.like))
         return watched
 
     def declared_labels(self) -> list[tuple[Supervised, Tensor]]:

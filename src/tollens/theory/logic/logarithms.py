@@ -48,7 +48,7 @@ class _Complement(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, logs: Tensor, too_near: float) -> Tensor:
-        odds = functional.threshold_(logs.neg().expm1_(), _floor(logs), math.nan).reciprocal_()
+        odds = torch.threshold_(logs.neg().expm1_(), _floor(logs), math.nan).reciprocal_()
         result = odds.log1p().neg_()
         ctx.save_for_backward(logs, odds.nan_to_num_(0))
         return result if math.isnan(too_near) else result.nan_to_num_(too_near)

@@ -23,6 +23,9 @@ from tollens.theory.symbols import Fuzzy
 if TYPE_CHECKING:
     from tollens.theory.plan.formulas import Formulas
 
+NUMBERS_A_ROW = 64
+"""About how many numbers it takes to ground one row of a quantifier."""
+
 
 def _mean_log(logs: Tensor, ids: Tensor | None, size: int) -> Tensor:
     return MeanLog()(Pool((0,)) if ids is None else Pool((), Segments(ids, size)), logs)[0].reshape(size)
@@ -51,7 +54,7 @@ class ExactRule:
     def _list(self, scope: Scope, variables: Variables, outer: Axes) -> tuple[Variables, Axis, Node | None]:
         """A quantifier's rows along one axis, and the cell of the outer grid that each is under."""
         frame = self.formulas.frame(scope, variables)
-        self.formulas.atoms(variables).terms.spend("ground", frame.axes(outer))
+        self.formulas.atoms(variables).terms.spend("ground", frame.axes(outer), NUMBERS_A_ROW)
         axis, cells = frame.listed(outer)
         return frame.variables, axis, cells
 

@@ -225,13 +225,8 @@ class Shaper:
             and bound.intersection(part.detail.parts)
         ]
         rest = tuple(part for part in parts if part not in taken)
-        left = (
-            Shape("and", shape.detail, rest)
-            if len(rest) > 1
-            else rest[0]
-            if rest
-            else Shape("constant", True)
-        )
+        rest = rest or (Shape("constant", True),)
+        left = Shape("and", shape.detail, rest) if len(rest) > 1 else rest[0]
         return tuple(part.detail for part in taken), left
 
 
@@ -273,14 +268,11 @@ def _is_mixed(shape: Shape) -> bool:
 
 def group(rules: Sequence[Checked], vocabulary: Vocabulary, logic: Logic, *, own: bool = True) -> list[Group]:
     """Stack the rules of each shape. With `own`, a rule's own logic comes before `logic`."""
-    shapers: dict[int, Shaper] = {}
+    shapers: dict[Logic, Shaper] = {}
     members: dict[Hashable, list[tuple[int, Shape]]] = {}
-    numbers: dict[Logic, Shaper] = {}
     for position, rule in enumerate(rules):
         chosen = (rule.logic if own else None) or logic
-        if id(chosen) not in shapers:
-            shapers[id(chosen)] = numbers.setdefault(chosen, Shaper(vocabulary, chosen))
-        shaper = shapers[id(chosen)]
+        shaper = shapers.get(chosen) or shapers.setdefault(chosen, Shaper(vocabulary, chosen))
         shape = shaper.rule(rule.formula)
         members.setdefault((shaper, rule.sorts, _template(shape)), []).append((position, shape))
     groups = []

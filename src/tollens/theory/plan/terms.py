@@ -33,8 +33,8 @@ def _as_batch(element: Elements, like: Elements | None) -> Elements:
     return each(element, lambda tensor: tensor[None])
 
 
-def _grid_cost(verb: str, cells: int) -> Cost:
-    return Cost(f"{verb} on {cells:,} rows", cells, cells)
+def _grid_cost(verb: str, cells: int, each: int) -> Cost:
+    return Cost(f"{verb} on {cells:,} rows", cells * each, cells * each)
 
 
 class Terms:
@@ -47,10 +47,10 @@ class Terms:
         self.rule = checked.rule
         self.blamed = Blame(checked.rule)
 
-    def spend(self, verb: str, axes: Axes) -> None:
-        """Record the cost of something that is done for each cell of a grid."""
-        cost = self.graph(_grid_cost, verb, self.context.cells(axes))
-        self.context.spend(self.rule, cost, check=len(axes) > 1)
+    def spend(self, verb: str, axes: Axes, each: int = 1) -> None:
+        """Record the cost of something that is done for each cell of a grid, with `each` numbers."""
+        cost = self.graph(_grid_cost, verb, self.context.cells(axes), each)
+        self.context.spend(self.rule, cost, check=len(axes) > 1 or each > 1)
 
     def elements(self, terms: tuple[Term, ...], sorts: tuple[Sort, ...]) -> list[Element]:
         return [self.element(term, sort) for term, sort in zip(terms, sorts, strict=True)]

@@ -77,7 +77,7 @@ def train(
     devices = [] if device.type == "cpu" else [device]
     try:
         with torch.random.fork_rng(devices, device_type=device.type), torch.enable_grad():
-            torch.manual_seed(int(seed))
+            _seed(device, int(seed))
             for number, (stage, goal) in enumerate(zip(stages, goals, strict=True), start=1):
                 if goal.balance and bands is None:
                     bands = anchored_bands(theory, batches)
@@ -87,6 +87,15 @@ def train(
     finally:
         theory.eval()
     return history
+
+
+def _seed(device: torch.device, seed: int) -> None:
+    """`torch.manual_seed` would also seed every other device, whose state is not put back."""
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
+        torch.get_device_module(device).set_rng_state(
+            torch.Generator(device).manual_seed(seed).get_state(), device
+        )
 
 
 def _goal(theory: Theory, stage: Stage) -> Goal:
