@@ -3,7 +3,11 @@
 Commands import what they call inside their bodies, so that `--help` loads no heavy library.
 """
 
+import gc
+import os
+import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -16,6 +20,23 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("tollens"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -32,12 +53,25 @@ for group in (tables, formulas, studies, discovery):
 
 
 def main() -> None:
-    """Run the command line, turning each of our errors into one message and its exit code."""
+    """Run the command line, turning each failure into one message and its exit code."""
+    gc.set_threshold(100_000)  # collections during imports, and the one at exit, take a fifth of a short run
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C, so that scratch files are removed
     try:
-        app(prog_name="tollens")
+        try:
+            app(prog_name="tollens")
+        finally:
+            sys.stdout.flush()
     except TollensError as error:
-        print(f"tollens: {error}", file=sys.stderr)
-        sys.exit(error.exit_code)
+        _fail(error, error.exit_code)
     except MemoryError:
-        print("tollens: out of memory", file=sys.stderr)
-        sys.exit(LimitError.exit_code)
+        _fail("out of memory", LimitError.exit_code)
+    except OSError as error:  # standard output is full or closed, say
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _fail(error, TollensError.exit_code)
+    finally:
+        gc.freeze()
+
+
+def _fail(cause: object, exit_code: int) -> None:
+    print(f"tollens: {cause}", file=sys.stderr)
+    sys.exit(exit_code)

@@ -3,12 +3,16 @@
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 
 def kernel(function: Callable[..., Any] | None = None, /, *, inner: bool = False, **options: Any) -> Any:
@@ -23,19 +27,35 @@ def kernel(function: Callable[..., Any] | None = None, /, *, inner: bool = False
     defaults = {"nogil": not inner, "no_cpython_wrapper": inner, "no_cfunc_wrapper": True}
     dispatcher = numba.njit(**(defaults | options))(function)
     if not inner and not numba.config.DISABLE_JIT:
-        _keep_on_disk(dispatcher, Path(function.__code__.co_filename).parent)
+        with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+            dispatcher._cache = _Cache(function)
     return dispatcher
 
 
-def _keep_on_disk(dispatcher: Any, folder: Path) -> None:
-    """Cache beside the source or, where that is read-only, in the user's cache folder."""
-    try:
-        dispatcher.enable_caching()
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return
-    # Numba watches only the kernel's own file, and would keep stale code when a kernel that it calls changes.
-    index = dispatcher._cache._cache_file
-    index._source_stamp = (index._source_stamp, _fingerprint(folder))
+class _Cache(FunctionCache):
+    """Numba's cache: beside the source or, where that is read-only, in the user's cache folder.
+
+    It builds on Numba's private parts, so `pyproject.toml` names the releases that it is tested with.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Numba watches only the kernel's own file, and would miss a change in what the kernel uses.
+        index, folder = self._cache_file, Path(function.__code__.co_filename).parent
+        index._source_stamp = (index._source_stamp, _fingerprint(folder))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own would first import all that it needs to compile, which doubles the start-up."""
+        rtsys.initialize(context)
+        try:
+            return self._load_overload(signature, context)
+        except (EOFError, UnpicklingError):  # cut short by a crash
+            self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # a full disk only costs another compilation
+            super().save_overload(signature, compiled)
 
 
 @cache
