@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark-peers
+.PHONY: demo test lint docs matrix benchmark-peers
 
 demo: .venv/installed
 	$(BIN)/tollens demo
@@ -14,6 +14,12 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/mkdocs build
+
+matrix: benchmark-peers
+	$(BIN)/python -m benchmarks.matrix
 
 benchmark-peers: .venv/installed
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[benchmarks]'
