@@ -157,12 +157,12 @@ def test_an_arrow_table_keeps_its_names():
     assert texts(mine(pa.table({"A": [0, 0, 1] * 50, "B": [0, 1, 1] * 50}))) == ["A -> B"]
 
 
-def test_the_command_loads_neither_scikit_learn_nor_torch(tmp_path):
+def test_the_command_loads_no_library_that_it_does_not_need(tmp_path):
     (tmp_path / "t.csv").write_text("A,B\n" + "0,0\n0,1\n1,1\n" * 50)
     command = [sys.executable, "-X", "importtime", "-m", "tollens", "mine", tmp_path / "t.csv"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "A -> B" in done.stdout
-    assert not re.search(r" (sklearn|torch|matplotlib)$", done.stderr, re.M)
+    assert not re.search(r" (sklearn|torch|pandas|matplotlib)$", done.stderr, re.M)
 
 
 def test_the_rules_of_all_a_formulas_models_have_the_same_models():

@@ -15,6 +15,7 @@ from tollens.cli.formulas import File, Json, Sampler, Timeout
 from tollens.cli.studies import Negatives
 from tollens.cli.tables import Table
 from tollens.core.errors import InputError
+from tollens.core.files import refuse_replacing
 
 app = typer.Typer()
 
@@ -67,7 +68,7 @@ def audit(
     """Test whether a model has learned a formula or a shortcut. Exits with 1 if it finds a counterexample."""
     from tollens import discovery
 
-    _keep([file, model], [output])
+    refuse_replacing(output, file, model)
     shared: dict[str, Any] = {"sampler": sampler.value, "seed": seed, "timeout": timeout}
     subject = _subject(file, model, learner, negatives, "uniform", _inputs(variables), k=k, **shared)
     shared |= {"output": reading.value, "positive": positive, "variables": subject.variables}
@@ -109,7 +110,8 @@ def extract(
     """Write a short CNF that says what a trained model accepts, and report its fidelity."""
     from tollens import discovery
 
-    _keep([file, model, examples], outputs or [])
+    for path in outputs or []:
+        refuse_replacing(path, file, model, examples)
     shared: dict[str, Any] = {"k": k, "seed": seed, "timeout": timeout}
     training = {"held_out": 0, "sampler": sampler.value, **shared}
     subject = _subject(file, model, learner, negatives, "counterexamples", _inputs(variables), **training)
@@ -149,7 +151,7 @@ def mine(
     from tollens import discovery
     from tollens.discovery.wording import counted
 
-    _keep([table], [output])
+    refuse_replacing(output, table)
     found = discovery.mine(
         table,
         k=k,
@@ -204,11 +206,3 @@ def _subject(
     formula = as_formula(Path(file), variables=variables)
     subject, rows = trained(learner or "mlp", formula, str(negatives or default), **options)
     return _Subject(subject, formula, formula.names, rows)
-
-
-def _keep(inputs: Sequence[str | Path | None], outputs: Sequence[Path | None]) -> None:
-    for output in filter(None, outputs):
-        if output.exists() and any(
-            Path(path).exists() and output.samefile(path) for path in filter(None, inputs)
-        ):
-            raise InputError("the output would replace an input", source=output)

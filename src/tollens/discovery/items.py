@@ -13,7 +13,7 @@ import numpy as np
 from tollens.boolean.cnf import Rows
 from tollens.core.errors import InputError
 from tollens.core.table_cells import Cells
-from tollens.core.table_columns import Columns
+from tollens.core.table_columns import Columns, Names
 from tollens.discovery.inputs import default_names
 from tollens.discovery.proofs import Clause
 from tollens.discovery.wording import on_one_line
@@ -111,16 +111,33 @@ def _written(value: float | str, spellings: dict[str, str]) -> int | str:
 
 def items_of(table: Any, columns: Iterable[str] | str | None, ignore: Iterable[str] | str) -> Items:
     """The statements of a file, data frame, array or `Samples`, in the columns that the patterns choose."""
-    frame = _frame(table)
-    if not len(frame):
-        raise InputError("the table has no rows", source=table if isinstance(table, str | PathLike) else None)
-    found = Columns(frame)
-    chosen = list(found) if columns is None else found.names.matching(_listed(columns), "--column")
-    ignored = set(found.names.matching(_listed(ignore), "--ignore"))
-    items, flags = Items(len(frame)), dict(zip(found, _plain_flags(frame), strict=False))
-    everywhere = np.ones(len(frame), bool)
-    for name in sorted(set(chosen) - ignored, key=_natural_order):
-        if not name.strip() or found.names.find(on_one_line(name)) != name:
+    if not isinstance(table, str | PathLike):
+        found = Columns(_frame(table))
+        return _items(found, found.names, _chosen(found.names, columns, ignore))
+    from tollens.core.table import TableFile, about
+
+    file = TableFile(table)
+    with about(table):
+        names = Names(file.names)
+        chosen = _chosen(names, columns, ignore)
+        return _items(Columns(file.whole(set(chosen))), names, chosen)
+
+
+def _chosen(names: Names, columns: Iterable[str] | str | None, ignore: Iterable[str] | str) -> list[str]:
+    wanted = names.all if columns is None else names.matching(_listed(columns), "--column")
+    chosen = set(wanted).difference(names.matching(_listed(ignore), "--ignore"))
+    if not chosen:
+        raise InputError("there is no column to mine")
+    return sorted(chosen, key=_natural_order)
+
+
+def _items(found: Columns, header: Names, chosen: list[str]) -> Items:
+    if not (rows := len(found.frame)):
+        raise InputError("the table has no rows")
+    items, everywhere = Items(rows), np.ones(rows, bool)
+    flags = dict(zip(found, _plain_flags(found), strict=False))
+    for name in chosen:
+        if not name.strip() or header.find(on_one_line(name)) != name:
             items.skipped[name] = "a name that no rule can hold"
         elif flags:
             items.add_flags(name, flags[name], everywhere)
@@ -141,11 +158,11 @@ def _too_varied(cells: Cells) -> bool:
     return len(cells) > 10_000 and len(Cells(cells.name, cells.values[:1000]).distinct[1]) > 500
 
 
-def _plain_flags(frame: Any) -> Iterable[Rows]:
+def _plain_flags(found: Columns) -> Iterable[Rows]:
     """All columns in one step, if every cell is a plain 0 or 1. Reading each would outlast the search."""
-    if not all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(frame.dtypes)):
+    if len(found.plain) < len(found):
         return ()
-    cells = frame.to_numpy().T
+    cells = found.frame.to_numpy().T
     true = np.ascontiguousarray(cells == 1)
     return true if cells.dtype == bool or (true | (cells == 0)).all() else ()
 
@@ -157,10 +174,6 @@ def _listed(patterns: Iterable[str] | str) -> list[str]:
 def _frame(table: Any) -> Any:
     import pandas as pd
 
-    if isinstance(table, str | PathLike):
-        from tollens.core.table import read_table
-
-        return read_table(table)
     if hasattr(table, "to_pandas"):
         return table.to_pandas()
     if isinstance(table, pd.DataFrame | dict):
