@@ -54,7 +54,7 @@ def curve(family: str, audits: list[Audit]) -> Series:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", default=NAMES)
-    parser.add_argument("-n", type=int, default=2, help="formulas of each family")
+    parser.add_argument("-n", type=int, default=5, help="formulas of each family")
     parser.add_argument("--plot", metavar="FILE.png")
     options, curves = parser.parse_args(), []
 
