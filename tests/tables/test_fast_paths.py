@@ -18,7 +18,7 @@ from tollens.tables.decoder import Decoder, Rules, kernel_sweep
 from tollens.tables.features import encode, infer_feature
 from tollens.tables.layers import layer_of
 from tollens.tables.model import Model, mean_logits
-from tollens.tables.network import Learner, Shape, initial_weights
+from tollens.tables.network import Learner, Shape, initial_weights, seeded
 from tollens.tables.objective import Objective
 from tollens.tables.scoring import average_precision
 from tollens.tables.sweep import sweep
@@ -118,8 +118,8 @@ def test_slopes_are_those_of_the_likelihood():
 
 def test_training_steps_are_torchs():
     shape, rng = Shape("", (24, 17), 0.2, 0.4), np.random.default_rng(0)
-    start = initial_weights(shape, 5, np.zeros(3), np.random.RandomState(0))
-    learner, draws = Learner(start, shape, np.random.RandomState(1)), torch.Generator().manual_seed(1)
+    start = initial_weights(shape, 5, np.zeros(3), seeded(0))
+    learner, draws = Learner(start, shape, seeded(1)), torch.Generator().manual_seed(1)
     weights = [torch.tensor(array, requires_grad=True) for array in start]
     groups = [{"params": weights[::2], "weight_decay": 0.2}, {"params": weights[1::2], "weight_decay": 0}]
     optimiser, average = torch.optim.AdamW(groups, 2e-3), [weight.detach().clone() for weight in weights]

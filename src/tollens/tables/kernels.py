@@ -3,12 +3,32 @@
 import numpy as np
 
 from tollens.core.jit import kernel
+from tollens.learners.shuffle import Twister, twist
 
 RATE = 2e-3
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
 # Smaller numbers are flushed to zero, since products with subnormal ones slow some processors.
 _TINY = 1e-30
 _DRAW = (1 << 24) - 1  # the bits of a random word that make a uniform float32
+
+
+@kernel(_nrt=False)
+def draw(twister: Twister, out: np.ndarray) -> None:
+    """Fill `out` with the next random 32-bit words. NumPy's own loop took a quarter of a step."""
+    words, drawn, done = twister.words, twister.drawn[0], 0
+    while done < len(out):
+        if drawn == len(words):
+            twist(words)
+            drawn = 0
+        count = min(len(words) - drawn, len(out) - done)
+        source, target = words[drawn : drawn + count], out[done : done + count]
+        for at in range(len(target)):
+            word = np.uint32(source[at] ^ (source[at] >> 11))
+            word = np.uint32(word ^ ((word << 7) & 0x9D2C5680))
+            word = np.uint32(word ^ ((word << 15) & 0xEFC60000))
+            target[at] = word ^ (word >> 18)
+        drawn, done = drawn + count, done + count
+    twister.drawn[0] = drawn
 
 
 def uniform(words: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple, final
 
 import numpy as np
-from numpy.random import RandomState
 
+from tollens.learners.shuffle import Twister
 from tollens.tables import kernels
 from tollens.tables.model import Network
 
@@ -33,11 +33,19 @@ HEAVY = Shape("heavy dropout", (384, 384), 0.3, 0.55)
 BARE = Shape("no dropout", (256, 256), 0.0, 0.0)
 
 
-def _words(random: RandomState, shape: tuple[int, ...]) -> np.ndarray:
-    return random.randint(0, 1 << 32, shape, np.uint32)
+def seeded(seed: int) -> Twister:
+    """The source of initial weights and dropout."""
+    words = np.random.RandomState(seed % (1 << 32)).get_state(legacy=False)["state"]["key"]
+    return Twister(words, np.array([len(words)]))
 
 
-def initial_weights(shape: Shape, inputs: int, biases: np.ndarray, random: RandomState) -> Network:
+def _words(random: Twister, shape: tuple[int, ...]) -> np.ndarray:
+    words = np.empty(shape, np.uint32)
+    kernels.draw(random, words.ravel())
+    return words
+
+
+def initial_weights(shape: Shape, inputs: int, biases: np.ndarray, random: Twister) -> Network:
     """Random weights, but for a last layer that starts by giving about `biases` for every row."""
     weights = [
         (2 * kernels.uniform(_words(random, size)) - 1) / np.float32(before**0.5)
@@ -51,7 +59,7 @@ def initial_weights(shape: Shape, inputs: int, biases: np.ndarray, random: Rando
 class Learner:
     """A network in training. `average` follows its recent weights, and is what predicts."""
 
-    def __init__(self, start: Network, shape: Shape, random: RandomState) -> None:
+    def __init__(self, start: Network, shape: Shape, random: Twister) -> None:
         self._shape, self._random, self._steps = shape, random, 0
         self._weights, self.average = ([array.copy() for array in start] for _ in range(2))
         self._slopes, *moments = ([np.zeros_like(array) for array in start] for _ in range(3))

@@ -9,7 +9,7 @@ from typing import final
 import numpy as np
 
 from tollens.tables.model import Network, mean_logits
-from tollens.tables.network import BARE, DEEP, HEAVY, LIGHT, WIDE, Learner, Shape, initial_weights
+from tollens.tables.network import BARE, DEEP, HEAVY, LIGHT, WIDE, Learner, Shape, initial_weights, seeded
 from tollens.tables.objective import Objective
 
 _MAX_EPOCHS, _LEAST_BUDGET, _MAX_STEPS = 100, 1_500, 20_000
@@ -46,7 +46,7 @@ class Trainer:
         tick: Callable[..., None],
     ) -> None:
         self._objective, self._rows, self._held_out, self._tick = objective, rows, held_out, tick
-        self._rng, self._generator = np.random.default_rng(seed), np.random.RandomState(seed % (1 << 32))
+        self._rng, self._generator = np.random.default_rng(seed), seeded(seed)
         self._biases = objective.biases(rows)
         self._batches = math.ceil(len(rows) / (128 if len(rows) < 50_000 else 512))
         self._budget = min(max(_LEAST_BUDGET, _MAX_EPOCHS * self._batches), _MAX_STEPS)
