@@ -115,12 +115,10 @@ def test_small_jobs_load_only_what_they_use(tmp_path):
     printed, _, modules = modules_after("count", tmp_path / "f.cnf")
     assert printed == ["3"]
     assert not modules & {"pysat", "lark", "tollens.boolean.planning", "tollens.boolean.sampling"}
-    printed, _, modules = modules_after("generate", "random", "--variables", 20, "--offset", 1, "--seed", 0)
+    command = ["generate", "random", "--variables", 20, "--offset", 1, "--seed", 0]
+    printed, _, modules = modules_after(*command)
     assert "numba" not in modules
-    assert (
-        printed
-        == call("generate", "random", "--variables", 20, "--offset", 1, "--seed", 0).stdout.splitlines()
-    )
+    assert printed == call(*command).stdout.splitlines()
 
 
 def test_sampling_needs_no_pyunigen(tmp_path):
@@ -141,11 +139,9 @@ def test_a_graph_gives_the_same_file_each_time(tmp_path):
 def test_no_child_outlives_the_command_and_earlier_rows_stay(tmp_path, stop):
     random_cnf(400, 1200, seed=0).write(tmp_path / "hard.cnf")
     (tmp_path / "rows.csv").write_text("earlier")
+    arguments = "-m tollens sample hard.cnf -n 5 --sampler unigen -o rows.csv"
     with subprocess.Popen(
-        [
-            sys.executable,
-            *["-m", "tollens", "sample", "hard.cnf", "-n", "5", "--sampler", "unigen", "-o", "rows.csv"],
-        ],
+        [sys.executable, *arguments.split()],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),

@@ -127,7 +127,6 @@ def test_a_symmetric_formula_keeps_the_variables_that_its_symmetry_moves(monkeyp
         delay = 0 if options else 10**12
         return after(delay, after(delay, real(*arguments, **options)))
 
-    monkeypatch.setattr(planning, "_BEFORE_WRITTEN", 10**15)
     for module in (compiled, planning):
         monkeypatch.setattr(module, "compiling", only_along_a_tree)
     numbered = run(compiled.numbering(formula, Limits()))

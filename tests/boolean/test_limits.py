@@ -48,7 +48,7 @@ def test_the_command_refuses_two_billion_variables(capped):
 def test_files_past_a_limit_are_refused(check, tmp_path):
     bomb(tmp_path / "long.gz", b"p cnf 1 0\n", b"c" * 9999 + b"\n", 4000)
     bomb(tmp_path / "line.gz", b"", b" ", 4000)
-    bomb(tmp_path / "literals.gz", b"p cnf 1 1\n", b"1\n", 1000)
+    bomb(tmp_path / "literals.gz", b"p cnf 1 1\n", b"1 " * 999 + b"\n", 1000)
     bomb(tmp_path / "surplus.gz", b"p cnf 1 1\n", b"0\n", 1000)
     bomb(tmp_path / "headless.gz", b"", b"0\n", 1000)
     bomb(tmp_path / "a.rules.gz", b"", b"a\n", 1000)

@@ -21,7 +21,7 @@ from tollens.core.errors import LimitError
 
 # Widths of a tree decomposition: so small that it needs no preprocessing, and small enough to trust it.
 _TRIVIAL, _NARROW = 8, 30
-_BEFORE_WRITTEN = 200_000_000  # work, for a formula that is not known to have gates
+_BEFORE_WRITTEN = 200_000_000  # work
 
 
 class _Plan(NamedTuple):
@@ -36,14 +36,20 @@ class _Plan(NamedTuple):
 def prepared(
     formula: Cnf, plain: Steps[Circuit], limits: Limits, keep_all: bool
 ) -> Steps[tuple[Circuit, Ints]]:
-    """A circuit and the variables that it decides: all that are shown with `keep_all`, or else enough."""
+    """A circuit and the variables that it decides: all that are shown with `keep_all`, or else enough.
+
+    Rules show their gates by auxiliaries. A file shows at most a projection, so there the search in the
+    written order starts late and gets a small share.
+    """
     planned = _with_plan(formula, plain, limits, keep_all)
-    if not formula.auxiliaries and (early := (yield from for_a_while(_BEFORE_WRITTEN, planned))):
-        return early
+    if not formula.auxiliaries:
+        patience = math.inf if formula.projection is None else _BEFORE_WRITTEN
+        if early := (yield from for_a_while(patience, planned)):
+            return early
     own = formula.shown if keep_all else formula.shown[formula.shown <= formula.variables]
     written = weighed(1 if formula.auxiliaries else 16, _as_written(formula, own, limits))
     routes: dict[str, Steps[Any]] = {"planned": planned, "written": written}
-    name, result = yield from racing(routes)
+    name, result = yield from weighed(0.5, racing(routes))  # the planned search keeps its share of any race
     return (result, own) if name == "written" else result
 
 
