@@ -27,7 +27,7 @@ VARIANTS = {
     "thousands": CLEAN.replace("1234.25", '"1,234.25"'),
     "title": "Sizes, as measured\n\n" + CLEAN,
     "padded title": "Sizes,,\n,,\n" + CLEAN,
-    "blank rows": CLEAN.replace("\n008", "\n\n,,\n008") + ",,\n\n",
+    "blank rows": CLEAN.replace("\n008", "\n\n,,\n , , \n008") + ",,\n\n",
     "spaces": "id , Größe cm , ok\n007, 1.5 , Yes\n008,1234.25,no \n009,NA,YES",
     "index": ",id,Größe cm,ok\n0,007,1.5,1\n1,008,1234.25,0\n2,009,,1.0\n",
     "trailing separators": CLEAN.replace("e\n", "e,\n"),

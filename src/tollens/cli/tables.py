@@ -44,7 +44,7 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Train a model whose predictions never break the rules. Options for columns can be repeated."""
-    from tollens.tables import fit_file, report
+    from tollens.tables import fit_file
 
     outcome = fit_file(
         table,
@@ -60,6 +60,8 @@ def fit(
         overwrite=overwrite,
         say=lambda line: None if as_json else print(line, flush=True),
     )
+    from tollens.tables import report  # only now, so that a slip in an option is reported at once
+
     if as_json:
         print(json.dumps({"model": str(output), **report.summary(outcome)}))
         return

@@ -25,9 +25,10 @@ def read_text(path: StrPath) -> str:
 
 def refuse_replacing(output: StrPath | None, *inputs: StrPath | None) -> None:
     """Raise if the output is one of the command's own inputs."""
-    for source in inputs if output is not None and Path(output).is_file() else ():
-        if source is not None and Path(source).exists() and Path(source).samefile(str(output)):
-            raise InputError("the output would replace an input; choose another name", source=output)
+    for source in filter(None, inputs) if output is not None else ():
+        with suppress(OSError):  # a file that is not there is in no danger
+            if Path(source).is_file() and Path(source).samefile(str(output)):
+                raise InputError("the output would replace an input; choose another name", source=output)
 
 
 @contextmanager

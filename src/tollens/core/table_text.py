@@ -3,7 +3,6 @@
 import weakref
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import reduce
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -127,8 +126,10 @@ def _refuse_totals(batch: pa.RecordBatch, rows: np.ndarray) -> None:
 
 
 def _filled_rows(batch: pa.RecordBatch) -> np.ndarray | None:
-    """Which rows have a cell that is not empty; None if all have."""
-    if any(column.null_count == 0 for column in batch.columns):
-        return None
-    filled = to_numpy(reduce(pc.or_, (column.is_valid() for column in batch.columns)), bool)
-    return None if filled.all() else filled
+    """Which rows have a cell with more than spaces; None if all have."""
+    filled = np.zeros(len(batch), bool)
+    for column in batch.columns:
+        filled |= to_numpy(pc.invert(pc.ascii_is_space(column)), bool, False)
+        if filled.all():
+            return None
+    return filled

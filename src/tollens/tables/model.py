@@ -132,5 +132,5 @@ def _kinds(rows: Truths | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _spelled(values: tuple[bool | int | float | str, ...]) -> pa.Array:
     array = np.array(values)
-    plain = len(set(map(type, values))) == 1 and array.dtype.kind in "bif"
+    plain = len(set(map(type, values))) == 1 and array.dtype.kind in "bif" and array.tolist() == list(values)
     return to_arrow(array) if plain else texts(list(map(str, values)))

@@ -18,11 +18,11 @@ def refuse_replacing_data(output: StrPath | None, reads: Collection[str], writes
 
     Such a table has every column that the command `reads`, and lacks one that it `writes`.
     """
-    if output is None or not reads or not Path(output).is_file():
+    if output is None or not reads:
         return
     try:
-        header = Names(TableFile(output).names)
-    except TollensError:
+        header = Names(TableFile(output).names if Path(output).is_file() else ())
+    except (TollensError, OSError):
         return
     if all(map(header.find, reads)) and not all(map(header.find, writes)):
         cause = "the output would replace a table of data; choose another name, or delete it first"
