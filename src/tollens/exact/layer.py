@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from tollens.core.errors import InputError, LimitError
 from tollens.core.files import StrPath
-from tollens.core.precision import widest
+from tollens.core.precision import trimmed, widest
 from tollens.core.table_cells import Cells
 from tollens.exact.arguments import given_columns, label_truths
 from tollens.exact.engine import Engine, impossible
@@ -106,15 +106,14 @@ class RuleLayer(nn.Module):
         joint = engine.cost(scores, observed, dtype)
         self._refuse(impossible(-joint.detach()), observed, "labels")
         nll = joint - engine.cost(scores, known, dtype)
-        nll = nll - nll.detach().clamp(max=0)  # never below 0 by rounding
-        return nll.to(_result_type(logits)).reshape(logits.shape[:-1])
+        return trimmed(nll, 0).to(_result_type(logits)).reshape(logits.shape[:-1])
 
     def marginals(self, logits: Tensor, given: Given | Evidence = None) -> Tensor:
         """P(each label | the rules hold). Thresholding these can break rules: use `predict` to decide."""
         scores, known = self._prepared(logits, given)
         totals, marginals = self._circuit().sweep(scores, known, MARGINALS)
         self._refuse(impossible(totals), known, "given values")
-        return marginals.clamp(max=1).to(_result_type(logits)).reshape(logits.shape)
+        return trimmed(marginals, high=1).to(_result_type(logits)).reshape(logits.shape)
 
     @torch.no_grad()
     def predict(self, logits: Tensor, given: Given | Evidence = None) -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tollens.core.errors import InputError
+from tollens.core.precision import trimmed
 
 
 def _vectors(elements: Tensor) -> Tensor:
@@ -81,11 +82,11 @@ class Cosine:
     fixed = True
 
     def __call__(self, first: Tensor, second: Tensor) -> Tensor:
-        return ((functional.cosine_similarity(_vectors(first), _vectors(second)) + 1) / 2).clamp(0, 1)
+        return trimmed((functional.cosine_similarity(_vectors(first), _vectors(second)) + 1) / 2, 0, 1)
 
     def pairwise(self, first: Tensor, second: Tensor) -> Tensor:
         left, right = (functional.normalize(_vectors(side), eps=1e-8) for side in (first, second))
-        return ((left @ right.T + 1) / 2).clamp(0, 1)
+        return trimmed((left @ right.T + 1) / 2, 0, 1)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from tollens.core.errors import InputError
+from tollens.core.precision import trimmed
 from tollens.theory.logic.pools import Pool
 
 HOLDS, FAILS = 0, 1
@@ -84,7 +85,7 @@ class LogMeanExp(Aggregator):
         mean = pool.mean(((x - pool.spread(top)) * self.sharpness).exp())
         if pool.total is not None or pool.segments is not None or not x.numel():
             mean = mean + pool.left_out(x) * (-self.sharpness * top).exp()
-        return ((top + mean.log() / self.sharpness).clamp(0, 1),)
+        return (trimmed(top + mean.log() / self.sharpness, 0, 1),)
 
 
 @dataclass(frozen=True)

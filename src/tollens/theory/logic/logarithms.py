@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tollens.core.precision import trimmed
+
 ZERO = -1e9
 """Stands for log 0. With -inf, gradients would be NaN."""
 
@@ -35,7 +37,7 @@ def logit(truth: Tensor, kind: str) -> Tensor:
 
 def revealed(logs: Tensor) -> Tensor:
     """Logarithms as users see them: at most 0, and -inf for a truth of 0."""
-    return functional.threshold(logs, ZERO / 10, -math.inf).clamp(max=0)
+    return functional.threshold(trimmed(logs, high=0), ZERO / 10, -math.inf)
 
 
 def complement(logs: Tensor, too_near: float = ZERO) -> Tensor:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from tollens.core.errors import LimitError
 from tollens.theory.elements import MAX_CELLS
@@ -68,7 +69,8 @@ class Pool(NamedTuple):
 
     def logsumexp(self, x: Tensor, empty: float) -> Tensor:
         top = self.max(x.detach(), empty)
-        return top + self.sum((x - self.spread(top)).exp()).clamp(min=1).log()
+        total = self.sum((x - self.spread(top)).exp())  # at least 1, but 0 over no rows
+        return top + functional.threshold(total, 0.5, 1).log()
 
     def spread(self, results: Tensor) -> Tensor:
         """Each result, lined up with the rows that it was made of."""

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from tollens.core.precision import trimmed
 from tollens.theory.logic import aggregators, logarithms, logspace
 from tollens.theory.logic.aggregators import FAILS, HOLDS, Aggregator
 from tollens.theory.logic.logics import Logic
@@ -60,7 +61,7 @@ def _residuum(tnorm: str, premise: Tensor, conclusion: Tensor) -> Tensor:
 def _sigmoidal(truth: Tensor, slope: float) -> Tensor:
     """A sigmoid around one half, stretched to keep 0 and 1."""
     end = truth.new_full((), slope / 4).tanh()
-    return (((truth - 0.5) * (slope / 2)).tanh() / (2 * end) + 0.5).clamp(0, 1)
+    return trimmed(((truth - 0.5) * (slope / 2)).tanh() / (2 * end) + 0.5, 0, 1)
 
 
 def _is_zero(truth: Tensor) -> Tensor:

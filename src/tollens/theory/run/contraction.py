@@ -8,7 +8,7 @@ import opt_einsum
 import torch
 from torch import Tensor
 
-from tollens.core.precision import widest
+from tollens.core.precision import trimmed, widest
 from tollens.theory.run.joins import Dims, Sizes, align
 from tollens.theory.run.program import Program
 
@@ -74,7 +74,7 @@ class Contraction(NamedTuple):
         if self.power > 1:
             root = total.clamp(min=torch.finfo(total.dtype).tiny * 1e8) ** (1 / self.power)
             total = (root * total.detach().sign()).to(dtype)
-        mean = total.clamp(0, 1) if len(self.terms) > 1 else total
+        mean = trimmed(total, 0, 1) if len(self.terms) > 1 else total
         return mean.expand([sizes[dim] for dim in self.kept])
 
     def _term(self, chosen: tuple[int, ...], sizes: Sizes) -> tuple[Path, Dims, int]:

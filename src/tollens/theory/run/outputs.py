@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tollens.core.errors import InputError
+from tollens.core.precision import trimmed
 from tollens.syntax import Rule
 from tollens.theory.elements import Elements
 from tollens.theory.logic.logarithms import ZERO, logit
@@ -57,7 +58,7 @@ class Check:
         if wrong.any():
             hint = "" if values.isnan().any() else "; declare logits with Labels or Classes"
             raise self._error(values, wrong, f"but a truth value is in [0, 1]{hint}")
-        return values.clamp(0, 1)
+        return trimmed(values, 0, 1)
 
     def _finite(self, logits: Tensor) -> Tensor:
         if (wrong := logits.isnan()).any():
