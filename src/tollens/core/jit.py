@@ -13,6 +13,7 @@ import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.extending import is_jitted
 
 
 def kernel(function: Callable[..., Any] | None = None, /, *, inner: bool = False, **options: Any) -> Any:
@@ -41,8 +42,9 @@ class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         # Numba watches only the kernel's own file, and would miss a change in what the kernel uses.
-        index, folder = self._cache_file, Path(function.__code__.co_filename).parent
-        index._source_stamp = (index._source_stamp, _fingerprint(folder))
+        used = [function, *(value.py_func for value in function.__globals__.values() if is_jitted(value))]
+        folders = sorted({Path(own.__code__.co_filename).parent for own in used})
+        self._cache_file._source_stamp = tuple(map(_fingerprint, folders))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba's own would first import all that it needs to compile, which doubles the start-up."""
@@ -60,9 +62,7 @@ class _Cache(FunctionCache):
 
 @cache
 def _fingerprint(folder: Path) -> bytes:
-    """A hash of the modules in `folder` that hold kernels."""
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(b"".join(source for source in sources if b"\n@kernel" in source)).digest()
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).digest()
 
 
 def _is_ours(dispatcher: Any) -> bool:
