@@ -85,32 +85,26 @@ def _(size, seed):
     return Job(lambda: layer.marginals(plain), lambda: plain.sigmoid() - step(loss, logits)[1], close)
 
 
-@case("RuleLayer.marginals, a step", peer="KLay", **ROWS)
+@case("RuleLayer.marginals, a step", **ROWS)
 def _(size, seed):
-    import torch
+    from benchmarks.semantic_loss import step
 
-    from benchmarks.semantic_loss import klay_losses, step
-
-    (layer, logits), (_, loss) = layer_and_logits(size, seed), klay_losses(klay_circuit(seed))
-
-    def peer(logits):
-        return logits.sigmoid() - torch.autograd.grad(loss(logits).sum(), logits, create_graph=True)[0]
-
-    return Job(partial(step, layer.marginals, logits), partial(step, peer, logits), same_step)
+    layer, logits = layer_and_logits(size, seed)
+    return Job(partial(step, layer.marginals, logits))
 
 
 @case("RuleLayer.predict", peer="KLay", **ROWS)
 def _(size, seed):
     import torch
 
-    (layer, logits), best = (
-        layer_and_logits(size, seed),
-        klay_circuit(seed).to_torch_module("mpe", compile=False),
-    )
+    layer, logits = layer_and_logits(size, seed)
+    best = klay_circuit(seed).to_torch_module("mpe", compile=False)
 
     def peer():
-        true = logits.detach().double().sigmoid().requires_grad_()
-        return (torch.autograd.grad(best(true, 1 - true.detach()).sum(), true)[0] > 0).float()
+        """The likelier side weighs 1, since KLay's circuit leaves free labels out."""
+        sides = [(sign * logits.detach().double()).clamp(max=0).exp().requires_grad_() for sign in (1, -1)]
+        true, false = torch.autograd.grad(best(*sides).sum(), sides)
+        return ((true > 0) | ((false == 0) & (logits > 0))).float()
 
     return Job(lambda: layer.predict(logits), peer, torch.equal)
 

@@ -56,6 +56,7 @@ def test_a_run_of_format_1_opens_whole_and_resumes(stored):
         study(stored / "formulas", LEARNERS, output=run, seed=1, **options)
 
 
+@pytest.mark.skipif(LogisticRegression().solver != "lbfgs", reason="its defaults now make another learner")
 def test_a_run_of_format_1_knows_the_objects_that_it_was_given(stored):
     run, cube = stored / "from_python", (np.arange(32)[:, None] >> np.arange(5)) & 1
     before = (run / "results.csv").read_text()
