@@ -228,9 +228,13 @@ def test_predict_and_check_load_no_heavy_library(here, run, name):
     getattr(claims(9, 0), f"to_{name[2:]}")(name, index=False)
     code = f"""
 import sys
-from tollens.tables import check_file, predict_file
-predict_file("model", "{name}", "out.{name}")
+from tollens.tables import check_file
 check_file("{name}", "r.rules", "broken.{name}", ids=["id"])
-print([name for name in ("torch", "numba", "pandas", "sklearn", "scipy") if name in sys.modules])
+assert "numba" not in sys.modules
+from tollens.tables import predict_file
+predict_file("model", "{name}", "out.{name}")
+print([name for name in ("torch", "numba", "pandas", "sklearn") if name in sys.modules])
 """
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "['numba']\n"
+    )

@@ -12,16 +12,16 @@ from sklearn.metrics import average_precision_score
 from tollens import InputError, RuleLayer
 from tollens.core.table_cells import Cells
 from tollens.core.table_columns import Columns
-from tollens.exact import ContradictionError, kernels
+from tollens.exact import ContradictionError
+from tollens.exact.arrays import Rules
 from tollens.exact.truth import Evaluator, row_rules
-from tollens.tables.decoder import Decoder, Rules, kernel_sweep
+from tollens.tables.decoder import Decoder
 from tollens.tables.features import encode, infer_feature
 from tollens.tables.layers import layer_of
 from tollens.tables.model import Model, mean_logits
 from tollens.tables.network import Learner, Shape, initial_weights, seeded
 from tollens.tables.objective import Objective
 from tollens.tables.scoring import average_precision
-from tollens.tables.sweep import sweep
 from tollens.tables.targets import Target, Targets
 
 TARGETS = Targets(
@@ -78,23 +78,18 @@ def test_no_prediction_breaks_a_rule_as_check_reads_it(lines, seed):
 
 
 @pytest.mark.parametrize("scale", [1, 300])
-def test_sweeps_agree_with_the_layer(scale):
+def test_arrays_agree_with_the_layer(scale):
     layer, frame = RuleLayer(RULES, TARGETS.labels, groups=TARGETS.groups), inputs(200)
     feasible = layer.feasible(np.full((200, 9), np.nan), frame)
     known, logits = layer.evidence(frame, 200), np.random.default_rng(0).normal(0, scale, (200, 9))
     assert 100 < feasible.sum() < 200
-    for best, mode, plain in (
-        (True, kernels.BEST, layer.predict),
-        (False, kernels.MARGINALS, layer.marginals),
-    ):
-        expected = plain(torch.tensor(logits[feasible]), known.rows(feasible))
-        both = (
-            sweep(layer.wiring, logits, known.known, best=best),
-            kernel_sweep(layer.wiring, logits, known.known, mode),
+    rules = Rules(layer.knowledge, layer.wiring)
+    for ours, plain in ((rules.best, layer.predict), (rules.marginals, layer.marginals)):
+        valid, found = ours(logits, known.known)
+        assert (valid == feasible).all()
+        np.testing.assert_allclose(
+            found[valid], plain(torch.tensor(logits[valid]), known.rows(valid)), atol=1e-6
         )
-        for totals, found in both:
-            assert ((totals > -1e29) == feasible).all()
-            np.testing.assert_allclose(found[feasible], expected, atol=1e-6)
 
 
 def test_slopes_are_those_of_the_likelihood():

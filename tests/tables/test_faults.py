@@ -169,6 +169,24 @@ def test_a_model_that_is_replaced_while_it_loads_is_read_again(monkeypatch):
     assert folder.load_model("model").ids == ("other",)
 
 
+def test_a_model_that_is_replaced_and_put_back_while_it_loads_is_not_mixed(monkeypatch):
+    (first, second), read = two_models(), Path.read_bytes
+    folder.save_model(first, "model", overwrite=True)
+    turns = iter([False, True])
+
+    def interrupted(path):
+        if path != Path("model", folder.WEIGHTS) or not next(turns, False):
+            return read(path)
+        folder.save_model(second, "model", overwrite=True)
+        weights = read(path)
+        time.sleep(0.02)  # past a tick of the file system's clock
+        folder.save_model(first, "model", overwrite=True)
+        return weights
+
+    monkeypatch.setattr(Path, "read_bytes", interrupted)
+    assert (folder.load_model("model").networks[0][0] == first.networks[0][0]).all()
+
+
 def test_of_two_runs_on_a_new_folder_one_wins():
     def save(model):
         with suppress(InputError):

@@ -82,10 +82,10 @@ def scratch_beside(target: Path, suffix: str) -> Path:
 
 
 def copy_access(old: Path, new: Path) -> None:
-    """Give `new` the group, owner and permissions of `old`, as far as this user and file system can."""
+    """Give `new` the group, owner and permissions of `old`, if it exists and as far as this user can."""
     if hasattr(os, "chown"):
-        status = old.stat()
         with suppress(OSError):
+            status = old.stat()
             os.chown(new, -1, status.st_gid)
             os.chown(new, status.st_uid, -1)
     with suppress(OSError):

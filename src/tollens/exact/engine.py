@@ -12,16 +12,11 @@ from tollens.exact import kernels
 from tollens.exact.kernels import SLOPES, TOTAL
 from tollens.exact.levels import Levels
 from tollens.exact.verdicts import Truths
-from tollens.exact.wiring import IMPOSSIBLE, Wiring
+from tollens.exact.wiring import Wiring
 
 # Torch holds every slot of every row at once, so it takes the rows in parts of about this many values.
 _VALUES_AT_ONCE = 1 << 25
 _NOTHING_KNOWN = np.zeros((0, 0), np.int8)
-
-
-def impossible(totals: Any) -> Any:
-    """Which totals, in a tensor or an array, belong to rows with no model."""
-    return totals < IMPOSSIBLE / 2
 
 
 @final

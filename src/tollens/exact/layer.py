@@ -12,18 +12,17 @@ from tollens.core.files import StrPath
 from tollens.core.precision import trimmed, widest
 from tollens.core.table_cells import Cells
 from tollens.exact.arguments import given_columns, label_truths
-from tollens.exact.engine import Engine, impossible
+from tollens.exact.arrays import Rules
+from tollens.exact.engine import Engine
 from tollens.exact.errors import NoValidOutputError, some
 from tollens.exact.kernels import BEST, MARGINALS
 from tollens.exact.knowledge import Knowledge, knowledge_of
-from tollens.exact.solving import best_models, extendable
 from tollens.exact.storage import read_layer, write_layer
 from tollens.exact.truth import truths_of
 from tollens.exact.verdicts import UNKNOWN, Truths, Verdicts
-from tollens.exact.wiring import CERTAIN, Wiring
+from tollens.exact.wiring import CERTAIN, MAX_ITEMS, Wiring, impossible
 
 Given = Mapping[str, Any] | None
-MAX_ITEMS = 2_000_000
 
 
 class Evidence(NamedTuple):
@@ -120,7 +119,9 @@ class RuleLayer(nn.Module):
         """The most probable assignment that breaks no rule, as 0s and 1s."""
         scores, known = self._prepared(logits, given)
         if self._engine is None:
-            failed, best = self._search(scores.cpu(), self._or_unknown(known, len(scores)))
+            arrays = scores.detach().cpu().numpy(), self._or_unknown(known, len(scores))
+            valid, models = Rules(self.knowledge, None).best(*arrays)
+            failed, best = torch.from_numpy(~valid), torch.from_numpy(models)
         else:
             totals, best = self._engine.sweep(scores, known, BEST)
             failed = impossible(totals)
@@ -156,10 +157,7 @@ class RuleLayer(nn.Module):
         """Which rows of `y` have a valid way to fill in their unknown labels."""
         labels = label_truths(y, self.labels)
         observed = self._observed(labels, self._known(given, len(labels)))
-        if self._engine is None:
-            return extendable(self.knowledge.formula, observed)
-        scores = torch.zeros(len(observed), len(self.labels), dtype=torch.float64)
-        return ~impossible(self._engine.sweep(scores, observed, BEST)[0]).numpy()
+        return Rules(self.knowledge, self.wiring).feasible(observed)
 
     def clash(self, y: Any, given: Given | Evidence = None) -> list[str]:
         """For one row that is not `feasible`, a minimal set of rules that it cannot meet."""
@@ -243,14 +241,6 @@ class RuleLayer(nn.Module):
             raise InputError(f"row {row}: y and given disagree on {self.labels[column]!r}")
         observed[:, : len(self.labels)] |= labels
         return observed
-
-    def _search(self, scores: Tensor, known: Truths) -> tuple[Tensor, Tensor]:
-        """Which rows have no model, and each other row's best, by MaxSAT."""
-        for columns in self._softmaxes:  # a shift changes no choice, and lets the best class alone gain
-            scores[:, columns] = scores[:, columns] - scores[:, columns].amax(2, keepdim=True) + 1e-6
-        gains = scores.double().numpy()
-        best, found = best_models(self.knowledge.formula, gains, gains > 0, known)
-        return torch.from_numpy(~found), torch.from_numpy(best)
 
     def _refuse(self, failed: Tensor, known: Truths | None, what: str) -> None:
         if known is not None and failed.any():

@@ -1,6 +1,6 @@
 """A circuit laid out for weighted evaluation: one numbered slot for every value."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,12 @@ from tollens.boolean.cnf import Ints, starts_of
 IMPOSSIBLE = -1e30
 # Scores are clipped to this, so that no sum of them can be taken for IMPOSSIBLE.
 CERTAIN = 1e20
+MAX_ITEMS = 2_000_000  # of a circuit, by default
+
+
+def impossible(totals: Any) -> Any:
+    """Which totals, in a tensor or an array, belong to rows with no model."""
+    return totals < IMPOSSIBLE / 2
 
 
 class Wiring(NamedTuple):

@@ -62,7 +62,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
             X: The inputs: a data frame or an array.
             y: The targets: a data frame, a Series or an array. Rows are paired with those of `X` by position.
         """
-        from tollens.tables import report  # these load Numba, which predicting does without
+        from tollens.tables import report  # predicting needs none of these
         from tollens.tables.fitting import fit
         from tollens.tables.preparation import prepare
 

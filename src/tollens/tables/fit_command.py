@@ -66,7 +66,7 @@ def fit_file(
         frame = file.frame(verbatim={*copied, *ignored}.difference(*each_rule(parsed, names_in)))
         frame = frame.reindex(columns=list(dict.fromkeys([*header.all, *outputs])))
 
-    # Only now, so that a slip in an option is reported before Numba has loaded.
+    # Only now, so that a slip in an option is reported before these have loaded.
     from tollens.report import render_page
     from tollens.tables.fitting import fit
     from tollens.tables.preparation import prepare

@@ -7,8 +7,9 @@ from typing import final
 import numpy as np
 
 from tollens.core.progress import progress
+from tollens.exact.arrays import Rules
 from tollens.syntax import Rule, show_rule
-from tollens.tables.decoder import Decoder, Rules
+from tollens.tables.decoder import Decoder
 from tollens.tables.features import encode
 from tollens.tables.layers import expects_a_label, layer_of, nonempty_layer, relaxation
 from tollens.tables.model import Model

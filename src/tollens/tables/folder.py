@@ -13,11 +13,12 @@ from safetensors.numpy import load, save
 
 from tollens.core.errors import InputError
 from tollens.core.files import StrPath, read_text, writing
+from tollens.exact.arrays import Rules
 from tollens.exact.storage import read_layer, write_layer
-from tollens.tables.decoder import Decoder, Rules
+from tollens.tables.decoder import Decoder
 from tollens.tables.features import Feature, width_of
 from tollens.tables.model import Model
-from tollens.tables.swapping import atomic_folder
+from tollens.tables.swapping import atomic_folder, steadily
 from tollens.tables.targets import Target, Targets
 
 FORMAT, VERSION = "tollens.model", 1
@@ -36,17 +37,17 @@ def check_free(folder: StrPath, overwrite: bool) -> None:
     """Raise unless a model may be written there. Only a model's own files are ever replaced."""
     with writing(folder):
         path = Path(folder).resolve()
-        if path.exists():
-            _check_replaceable(path, folder, overwrite)
+        steadily(path, lambda: _check_replaceable(path, folder, overwrite))
         nearest = next(each for each in path.parents if each.exists())
         if not nearest.is_dir():
             raise InputError(f"a model is a folder, and {nearest} is a file", source=folder)
-        for each in (nearest, path):
-            if each.exists() and not os.access(each, os.W_OK):
-                raise InputError(f"cannot write in {each}", source=folder)
+        if not os.access(nearest, os.W_OK):
+            raise InputError(f"cannot write in {nearest}", source=folder)
 
 
 def _check_replaceable(path: Path, folder: StrPath, overwrite: bool) -> None:
+    if not path.exists():
+        return
     if not path.is_dir():
         raise InputError(f"a model is a folder, and {folder} is a file", source=folder)
     names = {each.name for each in path.iterdir()} - _FILE_MANAGERS
@@ -56,6 +57,8 @@ def _check_replaceable(path: Path, folder: StrPath, overwrite: bool) -> None:
         cause = "it holds a model; choose another folder, or replace it with --overwrite"
     elif path.is_mount() or path.samefile("."):
         cause = "a model replaces its whole folder, and this one is in use; name a new folder inside it"
+    elif not os.access(path, os.W_OK):
+        cause = "cannot write in it"
     else:
         return
     raise InputError(cause, source=folder)
@@ -101,21 +104,18 @@ def _write(model: Model, folder: Path, report: str | None) -> None:
 
 def load_model(folder: StrPath) -> Model:
     """Read what `save_model` wrote. If a fit replaces the model meanwhile, read the new one."""
-    path = Path(folder)
-    if not (path / INDEX).is_file():
-        raise InputError(f"this is not a model's folder: it has no {INDEX}", source=folder)
-    while True:
-        index = read_text(path / INDEX)
-        try:
-            model = _read(json.loads(index), path)
-            if read_text(path / INDEX) == index:
-                return model
-        except (OSError, KeyError, TypeError, ValueError, SafetensorError) as error:
-            if read_text(path / INDEX) != index:
-                continue
-            if isinstance(error, InputError):
-                raise
-            raise InputError(f"the model is damaged ({type(error).__name__}: {error})", source=path) from None
+    return steadily(Path(folder), lambda: _load(Path(folder)))
+
+
+def _load(folder: Path) -> Model:
+    try:
+        if not (folder / INDEX).is_file():
+            raise InputError(f"this is not a model's folder: it has no {INDEX}", source=folder)
+        return _read(json.loads(read_text(folder / INDEX)), folder)
+    except InputError:
+        raise
+    except (OSError, KeyError, TypeError, ValueError, SafetensorError) as error:
+        raise InputError(f"the model is damaged ({type(error).__name__}: {error})", source=folder) from None
 
 
 def _read(index: dict[str, Any], folder: Path) -> Model:

@@ -6,14 +6,14 @@ from contextlib import suppress
 import numpy as np
 
 from tollens.core.errors import LimitError
+from tollens.exact.arrays import Rules
 from tollens.exact.errors import ContradictionError
 from tollens.exact.knowledge import knowledge_of
 from tollens.exact.truth import names_in
+from tollens.exact.wiring import MAX_ITEMS
 from tollens.syntax import Rule, tree
-from tollens.tables.decoder import Rules
 from tollens.tables.targets import Targets
 
-MAX_ITEMS = 2_000_000  # of a circuit
 # If none of this many fully labelled rows is without a true label, predictions avoid that too.
 _ENOUGH_TO_EXPECT_A_LABEL = 50
 

@@ -20,7 +20,7 @@ from tollens.tables.targets import Target, Targets
 
 OK, UNDECIDED, IMPOSSIBLE = "ok", "undecided", "no valid output"
 _ROWS_IN_CACHE = 512
-_ROWS_AT_ONCE = 1 << 14
+_ROWS_AT_ONCE = 1 << 12
 _EXPLAINED = 200  # distinct kinds of impossible row whose clashing rules are looked up
 
 Network = list[np.ndarray]  # weights and biases in turn

@@ -7,10 +7,10 @@ import numpy as np
 
 from tollens.core.table_columns import Columns
 from tollens.exact import kernels
+from tollens.exact.arrays import Rules
 from tollens.exact.truth import truths_of
 from tollens.exact.verdicts import Truths
 from tollens.syntax import Rule
-from tollens.tables.decoder import Rules, kernel_sweep
 from tollens.tables.targets import Targets
 
 # A Boolean target with no labels at all is drawn gently to this logit: false, unless a rule says otherwise.
@@ -35,7 +35,7 @@ class Objective:
         fuzzy: Sequence[Rule],
     ) -> None:
         self.x, self._y, self._layer = x, y, layer
-        self._known = np.ascontiguousarray(layer.known(columns, len(x)))
+        self._known = layer.known(columns, len(x))
         self._penalty = None
         if fuzzy:
             from tollens.tables.penalty import Penalty
@@ -90,8 +90,7 @@ class Objective:
     def _sweep(
         self, logits: np.ndarray, known: Truths, mode: int = kernels.MARGINALS
     ) -> tuple[np.ndarray, np.ndarray]:
-        assert self._layer.wiring is not None
-        return kernel_sweep(self._layer.wiring, logits, known, mode)
+        return self._layer.sweep(logits, known, mode)
 
     def _unsupervised(
         self, logits: np.ndarray, marginals: np.ndarray, rows: np.ndarray

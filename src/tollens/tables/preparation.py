@@ -9,12 +9,12 @@ import numpy as np
 
 from tollens.core.errors import InputError, LimitError
 from tollens.core.table_columns import Columns
+from tollens.exact.arrays import Rules
 from tollens.exact.errors import NoValidOutputError, some
 from tollens.exact.lowering import tested_values
 from tollens.exact.truth import Evaluator, refuse_unknown_names, respelled, truths_of
 from tollens.exact.verdicts import Truths, Verdicts
 from tollens.syntax import Rule
-from tollens.tables.decoder import Rules
 from tollens.tables.features import Feature, infer_feature, width_of
 from tollens.tables.layers import layer_of
 from tollens.tables.safeguards import unseen_note

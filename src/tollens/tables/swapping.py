@@ -3,13 +3,38 @@
 import ctypes
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
+from tollens.core.errors import InputError
 from tollens.core.files import copy_access, flush_to_disk, scratch_beside
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+Result = TypeVar("Result")
+
+
+def steadily(folder: Path, read: Callable[[], Result]) -> Result:
+    """What `read` gives, or raises, in a call during which no other run replaced the folder."""
+    while True:
+        before = _identity(folder)
+        try:
+            result = read()
+        except (InputError, OSError):
+            if _identity(folder) == before:
+                raise
+        else:
+            if _identity(folder) == before:
+                return result
+
+
+def _identity(folder: Path) -> tuple[int, int] | None:
+    """The number alone would not do, since a deleted folder's is soon used again."""
+    with suppress(OSError):
+        return (status := folder.stat()).st_ino, status.st_ctime_ns
+    return None
 
 
 @contextmanager
@@ -21,13 +46,11 @@ def atomic_folder(target: Path, overwrite: bool) -> Iterator[Path]:
     scratch = scratch_beside(target, ".new")
     try:
         scratch.mkdir(parents=True)
-        if target.exists():
-            copy_access(target, scratch)
+        copy_access(target, scratch)
         yield scratch
         for file in scratch.iterdir():
             flush_to_disk(file)
-            if (target / file.name).exists():
-                copy_access(target / file.name, file)
+            copy_access(target / file.name, file)
         if not (overwrite and target.exists()):
             scratch.rename(target)  # fails if another run has put a model there
         elif not _exchange(scratch, target):
