@@ -84,7 +84,7 @@ def training_plan(table):
     return [astuple(feature) for feature in problem.features], plan
 
 
-FITS = {"unit": "rows", "sizes": (100, 500, 5_000), "peer": SKLEARN, "peer_limit": 60}
+FITS = {"unit": "rows", "sizes": (100, 300, 3_000), "peer": SKLEARN, "peer_limit": 60}
 PREDICTIONS = {"unit": "rows", "sizes": (100, 10_000, 100_000), "peer": SKLEARN}
 NOISE = 0.15  # in exact match on a few held-out rows, which differ between the sides
 
