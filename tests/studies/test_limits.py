@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 
 from tollens.boolean import Cnf
-from tollens.core.table_layout import MAX_COLUMNS
+from tollens.core.table.layout import MAX_COLUMNS
 
 
 def test_datasets_and_clauses_past_their_limits_are_refused(capped, tmp_path):

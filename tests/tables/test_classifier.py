@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 
 from tests.tables.conftest import RULES, claims
 from tollens import InputError, RuleClassifier, RuleLayer
-from tollens.core.table_columns import Columns
+from tollens.core.table.columns import Columns
 from tollens.exact.knowledge import Knowledge
 from tollens.tables import fitting, zoo_comparison
 from tollens.tables.training import Trainer

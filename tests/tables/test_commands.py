@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.tables.conftest import MODEL_V1, RULES, claims
-from tollens.core import table_text
+from tollens.core.table import text as table_text
 from tollens.tables import fit_file
 
 TARGETS = ["review", "fast", "tier"]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 from tollens import InputError, RuleLayer
-from tollens.core.table_cells import Cells
-from tollens.core.table_columns import Columns
+from tollens.core.table.cells import Cells
+from tollens.core.table.columns import Columns
 from tollens.exact import ContradictionError
 from tollens.exact.arrays import Rules
 from tollens.exact.truth import Evaluator, row_rules

@@ -5,7 +5,7 @@ import gzip
 import pyarrow as pa
 import pytest
 
-from tollens.core.table import read_table
+from tollens.core.table.reading import read_table
 
 
 @pytest.fixture

@@ -7,12 +7,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from tollens.core import table, table_text
 from tollens.core.errors import InputError, LimitError
-from tollens.core.table import TableFile, read_table
-from tollens.core.table_cells import Cells
-from tollens.core.table_columns import Columns
-from tollens.core.table_writer import table_writer
+from tollens.core.table import reading
+from tollens.core.table import text as table_text
+from tollens.core.table.cells import Cells
+from tollens.core.table.columns import Columns
+from tollens.core.table.reading import TableFile, read_table
+from tollens.core.table.writer import table_writer
 
 CLEAN = "id,Größe cm,ok\n007,1.5,true\n008,1234.25,false\n009,,true\n"
 VARIANTS = {
@@ -56,7 +57,7 @@ def test_a_stream_equals_the_whole(tmp_path, monkeypatch):
     assert len(parts) > 3
     assert [row for part in parts for row in part.index] == list(range(2, 202, 2))
     assert read_table(tmp_path / "t.csv.gz")["b"].to_dict() == dict.fromkeys(range(2, 202, 2), "2")
-    monkeypatch.setattr(table, "MAX_TABLE_BYTES", 200)
+    monkeypatch.setattr(reading, "MAX_TABLE_BYTES", 200)
     with pytest.raises(LimitError, match="larger than the limit"):
         read_table(tmp_path / "t.csv.gz")
 

@@ -10,6 +10,8 @@ from tollens.boolean.rows import Collection, Seed, generator, random_rows
 from tollens.boolean.sampling import check_size, sample
 from tollens.core.errors import UnsatisfiableError
 
+_ROWS_AT_ONCE = 1 << 14
+
 
 def non_models(
     formula: Cnf,
@@ -31,7 +33,7 @@ def non_models(
     found = Collection(n, formula.variables)
     while found.missing:
         limits.check()
-        rows = random_rows(found.missing + 64, formula.variables, rng)
+        rows = random_rows(min(found.missing + 64, _ROWS_AT_ONCE), formula.variables, rng)
         if found.add(rows[~satisfies(formula, rows)]) < len(rows) // 16:
             break
     if not found.missing:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tollens.boolean.cnf import Cnf, Ints, Rows
 from tollens.core.errors import InputError, suggest
-from tollens.core.table_columns import Columns, Names
+from tollens.core.table.columns import Columns, Names
 from tollens.discovery.models import input_size
 from tollens.discovery.proofs import renumbered
 
@@ -120,7 +120,7 @@ def places_by_name(model: Any, names: tuple[str, ...]) -> Ints | None:
 def as_bits(rows: Any, names: tuple[str, ...], what: str) -> Rows:
     """A user's array, data frame or file of 0 and 1, with its columns in the order of `names`."""
     if isinstance(rows, str | PathLike):
-        from tollens.core.table import read_table
+        from tollens.core.table.reading import read_table
 
         rows = read_table(rows)
     if hasattr(rows, "iloc") and rows.ndim == 2:

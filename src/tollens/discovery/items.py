@@ -12,8 +12,8 @@ import numpy as np
 
 from tollens.boolean.cnf import Rows
 from tollens.core.errors import InputError
-from tollens.core.table_cells import Cells
-from tollens.core.table_columns import Columns, Names
+from tollens.core.table.cells import Cells
+from tollens.core.table.columns import Columns, Names
 from tollens.discovery.inputs import default_names
 from tollens.discovery.proofs import Clause
 from tollens.discovery.wording import on_one_line
@@ -114,7 +114,7 @@ def items_of(table: Any, columns: Iterable[str] | str | None, ignore: Iterable[s
     if not isinstance(table, str | PathLike):
         found = Columns(_frame(table))
         return _items(found, found.names, _chosen(found.names, columns, ignore))
-    from tollens.core.table import TableFile, about
+    from tollens.core.table.reading import TableFile, about
 
     file = TableFile(table)
     with about(table):

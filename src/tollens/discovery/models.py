@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tollens.boolean.cnf import Cnf, Rows
 from tollens.core.errors import InputError, suggest
-from tollens.core.table_cells import key_of
+from tollens.core.table.cells import key_of
 from tollens.learners.examples import as_input
 
 Scores = NDArray[np.floating[Any]]

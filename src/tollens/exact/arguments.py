@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor, bfloat16
 
 from tollens.core.errors import InputError, suggest
-from tollens.core.table_cells import Cells
+from tollens.core.table.cells import Cells
 from tollens.exact.lowering import Outputs
 from tollens.exact.truth import truths_of
 from tollens.exact.verdicts import UNKNOWN, Truths

@@ -5,7 +5,7 @@ from typing import final
 
 import numpy as np
 
-from tollens.core.table_cells import Cells
+from tollens.core.table.cells import Cells
 from tollens.exact import kernels
 from tollens.exact.knowledge import Knowledge
 from tollens.exact.solving import best_models, extendable

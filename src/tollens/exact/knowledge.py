@@ -13,7 +13,7 @@ from tollens import boolean
 from tollens.boolean.cnf import Cnf
 from tollens.boolean.gates import Gates
 from tollens.core.errors import InputError
-from tollens.core.table_cells import Cells
+from tollens.core.table.cells import Cells
 from tollens.exact.diagram import from_assignments
 from tollens.exact.errors import ContradictionError
 from tollens.exact.lowering import Conditions, Outputs

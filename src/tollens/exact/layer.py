@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from tollens.core.errors import InputError, LimitError
 from tollens.core.files import StrPath
 from tollens.core.precision import trimmed, widest
-from tollens.core.table_cells import Cells
+from tollens.core.table.cells import Cells
 from tollens.exact.arguments import given_columns, label_truths
 from tollens.exact.arrays import Rules
 from tollens.exact.engine import Engine

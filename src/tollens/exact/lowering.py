@@ -8,7 +8,7 @@ from typing import Any, final
 import numpy as np
 
 from tollens.core.errors import InputError, LimitError, suggest
-from tollens.core.table_cells import Cells
+from tollens.core.table.cells import Cells
 from tollens.exact.truth import Evaluator, names_in
 from tollens.exact.verdicts import TRUE
 from tollens.syntax import Formula, show, tree

@@ -10,8 +10,8 @@ from typing import Any, final
 import numpy as np
 
 from tollens.core.errors import InputError, suggest
-from tollens.core.table_cells import Cells
-from tollens.core.table_columns import Names
+from tollens.core.table.cells import Cells
+from tollens.core.table.columns import Names
 from tollens.exact.verdicts import FALSE, TRUE, UNKNOWN, Truths, Verdicts
 from tollens.syntax import Formula, Rule, Term, parse_rule, parse_rules, show, tree
 

@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from tollens.boolean.output import write_rows
 from tollens.core.errors import InputError, LimitError
 from tollens.core.files import atomic_path
-from tollens.core.table_cells import Cells, key_of
+from tollens.core.table.cells import Cells, key_of
 from tollens.learners.examples import first_occurrences
 from tollens.learners.network import is_binary
 from tollens.studies.datasets import Dataset
@@ -111,7 +111,7 @@ def read_npz(path: Path, array: str | None = None) -> Dataset:
 
 def read_csv(path: Path) -> Dataset:
     """A table with a column named `label`, `f` or `y`. Every other column but `parent` is an input."""
-    from tollens.core.table import read_table
+    from tollens.core.table.reading import read_table
 
     columns = [Cells(str(name), column) for name, column in read_table(path).items()]
     parents = next((cells.numbers - 1 for cells in columns if key_of(cells.name) == _PARENT), None)

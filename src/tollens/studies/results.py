@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from tollens.core.files import StrPath, atomic_path
-from tollens.core.table_cells import FORMULA_START
+from tollens.core.table.cells import FORMULA_START
 
 Row = dict[str, Any]
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from tollens.core.errors import InputError
 from tollens.core.files import StrPath, refuse_replacing
-from tollens.core.table import Part, TableFile, about
-from tollens.core.table_arrays import texts, to_arrow
-from tollens.core.table_columns import Columns, Names
-from tollens.core.table_writer import table_writer
+from tollens.core.table.arrays import texts, to_arrow
+from tollens.core.table.columns import Columns, Names
+from tollens.core.table.reading import Part, TableFile, about
+from tollens.core.table.writer import table_writer
 from tollens.exact.lowering import tested_values
 from tollens.exact.truth import Evaluator, each_rule, names_in, refuse_unknown_names, respelled
 from tollens.exact.verdicts import FALSE, TRUE, UNKNOWN, Verdicts

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from tollens.core.errors import InputError
 from tollens.core.files import StrPath
-from tollens.core.table_arrays import decoded
-from tollens.core.table_columns import Columns, Names
+from tollens.core.table.arrays import decoded
+from tollens.core.table.columns import Columns, Names
 from tollens.exact.errors import some
 from tollens.exact.truth import row_rules
 from tollens.tables.folder import load_model, save_model

@@ -10,8 +10,8 @@ from typing import final
 import numpy as np
 
 from tollens.core.errors import InputError
-from tollens.core.table_cells import PLACEHOLDERS, Cells, category_of, number_of
-from tollens.core.table_columns import Columns
+from tollens.core.table.cells import PLACEHOLDERS, Cells, category_of, number_of
+from tollens.core.table.columns import Columns
 
 MAX_CATEGORIES = 256
 _CLIP = 3.0

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from tollens.core.errors import InputError
 from tollens.core.files import StrPath
-from tollens.core.table import TableFile, about
-from tollens.core.table_columns import Names
+from tollens.core.table.columns import Names
+from tollens.core.table.reading import TableFile, about
 from tollens.exact.truth import each_rule, names_in, respelled
 from tollens.syntax import Rule, parse_rules
 from tollens.tables.folder import check_free, save_model

@@ -8,8 +8,8 @@ from typing import NamedTuple, final
 import numpy as np
 import pyarrow as pa
 
-from tollens.core.table_arrays import texts, to_arrow
-from tollens.core.table_columns import Columns
+from tollens.core.table.arrays import texts, to_arrow
+from tollens.core.table.columns import Columns
 from tollens.exact.errors import some
 from tollens.exact.truth import truths_of
 from tollens.exact.verdicts import Truths

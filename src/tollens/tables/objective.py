@@ -5,7 +5,7 @@ from typing import final
 
 import numpy as np
 
-from tollens.core.table_columns import Columns
+from tollens.core.table.columns import Columns
 from tollens.exact import kernels
 from tollens.exact.arrays import Rules
 from tollens.exact.truth import truths_of

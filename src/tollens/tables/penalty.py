@@ -7,7 +7,7 @@ from typing import final
 import numpy as np
 import torch
 
-from tollens.core.table_columns import Columns
+from tollens.core.table.columns import Columns
 from tollens.exact.lowering import Conditions, Outputs
 from tollens.exact.truth import Evaluator, each_rule
 from tollens.exact.verdicts import TRUE

@@ -9,10 +9,10 @@ import pyarrow as pa
 from tollens.core.errors import InputError
 from tollens.core.files import StrPath, refuse_replacing
 from tollens.core.progress import progress
-from tollens.core.table import TableFile, about
-from tollens.core.table_arrays import to_numpy
-from tollens.core.table_columns import Columns, Names
-from tollens.core.table_writer import table_writer
+from tollens.core.table.arrays import to_numpy
+from tollens.core.table.columns import Columns, Names
+from tollens.core.table.reading import TableFile, about
+from tollens.core.table.writer import table_writer
 from tollens.tables.features import width_of
 from tollens.tables.folder import load_model, model_files
 from tollens.tables.model import IMPOSSIBLE, OK, UNDECIDED, Model

@@ -8,7 +8,7 @@ from typing import Any, final
 import numpy as np
 
 from tollens.core.errors import InputError, LimitError
-from tollens.core.table_columns import Columns
+from tollens.core.table.columns import Columns
 from tollens.exact.arrays import Rules
 from tollens.exact.errors import NoValidOutputError, some
 from tollens.exact.lowering import tested_values

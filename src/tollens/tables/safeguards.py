@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tollens.core.errors import InputError, TollensError
 from tollens.core.files import StrPath
-from tollens.core.table import TableFile
-from tollens.core.table_cells import Cells, key_of
-from tollens.core.table_columns import Names
+from tollens.core.table.cells import Cells, key_of
+from tollens.core.table.columns import Names
+from tollens.core.table.reading import TableFile
 
 _COMPARED = 2_000  # of a column's distinct values, in the search for a slip
 

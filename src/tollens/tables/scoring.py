@@ -5,8 +5,8 @@ from typing import final
 
 import numpy as np
 
-from tollens.core.table_cells import Cells
-from tollens.core.table_columns import Columns
+from tollens.core.table.cells import Cells
+from tollens.core.table.columns import Columns
 from tollens.exact.truth import Evaluator
 from tollens.exact.verdicts import Verdicts
 from tollens.tables.model import Model, Predictions

@@ -8,8 +8,8 @@ from typing import Any, final
 import numpy as np
 
 from tollens.core.errors import InputError
-from tollens.core.table_cells import PLACEHOLDERS, Cells, category_of, key_of
-from tollens.core.table_columns import Columns
+from tollens.core.table.cells import PLACEHOLDERS, Cells, category_of, key_of
+from tollens.core.table.columns import Columns
 
 MAX_CLASSES = 2_000
 _MAX_WHOLE_NUMBERS = 30  # a target with more distinct ones is taken for a quantity

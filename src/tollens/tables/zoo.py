@@ -6,7 +6,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-from tollens.core.table import read_table
+from tollens.core.table.reading import read_table
 from tollens.report import Table
 from tollens.syntax import parse_rules
 from tollens.tables.fitting import fit

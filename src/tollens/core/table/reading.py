@@ -1,6 +1,6 @@
 """Reading a CSV, TSV or Parquet table, whole or as a stream.
 
-A text file's cells stay text, so `007` is kept; `table_cells.Cells` says what they mean. Rows have the
+A text file's cells stay text, so `007` is kept; `cells.Cells` says what they mean. Rows have the
 numbers that a spreadsheet shows.
 """
 
@@ -15,9 +15,9 @@ import pyarrow as pa
 
 from tollens.core.errors import InputError, LimitError
 from tollens.core.files import StrPath
-from tollens.core.table_arrays import no_rows
-from tollens.core.table_layout import Layout, plain_numbers
-from tollens.core.table_text import Batch, read_layout, text_batches
+from tollens.core.table.arrays import no_rows
+from tollens.core.table.layout import Layout, plain_numbers
+from tollens.core.table.text import Batch, read_layout, text_batches
 
 MAX_TABLE_BYTES = 4 << 30  # of a table that is read whole, once decompressed
 _PARQUET_CELLS = 4_000_000

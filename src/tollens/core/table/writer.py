@@ -12,8 +12,8 @@ from pyarrow import csv
 
 from tollens.core.errors import InputError
 from tollens.core.files import StrPath, atomic_path, writing
-from tollens.core.table_arrays import decoded, is_text, text_bytes, texts
-from tollens.core.table_cells import FORMULA_START
+from tollens.core.table.arrays import decoded, is_text, text_bytes, texts
+from tollens.core.table.cells import FORMULA_START
 
 _HARMLESS = r"^[+-]?([\d.,]*\d[.]?([eE][+-]?\d+)?)?$"  # a number, or a lone sign
 _FORMULA_SIGNS = [bytes([sign]) for sign in b"=+@-"]

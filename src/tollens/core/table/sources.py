@@ -69,7 +69,7 @@ def source_of(values: Any) -> Any:
     """An `ArraySource`, or an `ArrowSource` with the same methods."""
     in_arrow = getattr(getattr(values, "dtype", None), "storage", None) == "pyarrow"
     if in_arrow or type(values).__module__.startswith("pyarrow"):
-        from tollens.core.table_arrow_source import ArrowSource
+        from tollens.core.table.arrow_source import ArrowSource
 
         return ArrowSource(values)
     if not hasattr(values, "dtype"):

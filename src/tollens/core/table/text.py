@@ -13,8 +13,8 @@ from pyarrow import csv
 
 from tollens.core.errors import InputError, LimitError
 from tollens.core.files import StrPath
-from tollens.core.table_arrays import no_rows, to_arrow, to_numpy
-from tollens.core.table_layout import Layout, layout_of
+from tollens.core.table.arrays import no_rows, to_arrow, to_numpy
+from tollens.core.table.layout import Layout, layout_of
 
 MAX_ROW_BYTES = 8 << 20
 _SAMPLE_BYTES = 1 << 17

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tollens.core.errors import InputError
-from tollens.core.table_dates import EITHER_ORDER, LIKE_A_DATE, days_of, is_day_first
-from tollens.core.table_sources import Reading, source_of
+from tollens.core.table.dates import EITHER_ORDER, LIKE_A_DATE, days_of, is_day_first
+from tollens.core.table.sources import Reading, source_of
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

@@ -9,7 +9,7 @@ from typing import Any, final
 import numpy as np
 
 from tollens.core.errors import InputError, suggest
-from tollens.core.table_cells import Cells, key_of
+from tollens.core.table.cells import Cells, key_of
 
 
 @final

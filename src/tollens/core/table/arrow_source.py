@@ -1,4 +1,4 @@
-"""A column that Arrow holds. See `table_sources.ArraySource` for what each method means."""
+"""A column that Arrow holds. See `sources.ArraySource` for what each method means."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from tollens.core.table_arrays import is_text, text_bytes, texts, to_numpy
-from tollens.core.table_sources import Reading, days_since_1970
+from tollens.core.table.arrays import is_text, text_bytes, texts, to_numpy
+from tollens.core.table.sources import Reading, days_since_1970
 
 _TRIAL = 32  # a cast that fails is slow, so it is tried on a few cells first
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tollens.core.errors import InputError, LimitError
-from tollens.core.table_arrays import text_bytes, to_numpy
+from tollens.core.table.arrays import text_bytes, to_numpy
 
 MAX_COLUMNS = 200_000
 _SEPARATORS = ",;\t|"
