@@ -1,8 +1,6 @@
 """The families of formulas that the counting and sampling benchmarks share, and how a peer is run."""
 
 import argparse
-import multiprocessing
-import os
 import re
 import statistics
 import time
@@ -12,6 +10,7 @@ from functools import partial
 from itertools import islice
 
 from benchmarks.harness import data_folder, duration, print_table
+from benchmarks.matrix.measuring import forked, timed
 from tollens.boolean import Cnf, random_clique_cnf, random_cnf
 from tollens.core.errors import LimitError
 
@@ -116,21 +115,5 @@ def _our_time(work: Callable[[], object]) -> tuple[float, object]:
 
 def _peer_time(peer: Callable, formula: Cnf, limit: float) -> tuple[float, object] | None:
     """The peer's time and answer, or None past the limit. Its clock starts once it has lists of clauses."""
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
     clauses, shown = formula.clauses, formula.shown.tolist()
-
-    def job() -> None:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        start = time.perf_counter()
-        answer = peer(clauses, shown)
-        sender.send((time.perf_counter() - start, answer))
-
-    child = context.Process(target=job)
-    child.start()
-    sender.close()
-    try:
-        return receiver.recv() if receiver.poll(limit) else None
-    finally:
-        child.kill()
-        child.join()
+    return forked(partial(timed, partial(peer, clauses, shown)), limit)

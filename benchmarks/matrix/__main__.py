@@ -5,6 +5,7 @@ import contextlib
 import importlib
 import os
 import pkgutil
+import re
 import sys
 import tempfile
 from fnmatch import fnmatch
@@ -43,7 +44,8 @@ def rows(case: Case, options: argparse.Namespace) -> list[list[str]]:
             if theirs and not job.agree(ours.result, theirs.result):
                 raise AssertionError(f"{case.name}, {size} {case.unit}: {case.peer} gives another result")
             beside = _beside(case, ours, theirs) if job.peer and not options.no_peers else [""] * 4
-            found.append([case.name, f"{size:,} {case.unit}", *_cells(ours), *beside])
+            unit = re.sub(r"s\b", "", case.unit, count=1) if size == 1 else case.unit
+            found.append([case.name, f"{size:,} {unit}", *_cells(ours), *beside])
     return found
 
 

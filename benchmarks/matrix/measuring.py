@@ -63,13 +63,13 @@ def measure(work: Work, budget: float, limit: float | None = None) -> Measure | 
         first = _program(work) if isinstance(work, Program) else _call(work)
         times, least = [first.seconds], 3 if first.seconds < 2 * budget else 1
         while len(times) < least or sum(times) < budget:
-            times.append(_program(work).seconds if isinstance(work, Program) else _timed(work)[0])
+            times.append(_program(work).seconds if isinstance(work, Program) else timed(work)[0])
         return first._replace(seconds=statistics.median(times))
 
     return forked(runs, limit)
 
 
-def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     start = time.perf_counter()
     result = work()
     return time.perf_counter() - start, result
@@ -79,7 +79,7 @@ def _call(work: Callable[[], Any]) -> Measure:
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = _status("VmRSS") - _status("RssFile")
-    seconds, result = _timed(work)
+    seconds, result = timed(work)
     return Measure(seconds, max(0, _status("VmHWM") - _status("RssFile") - before), result)
 
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from benchmarks.matrix.cases import Job, case, script, tollens
+from benchmarks.matrix.cases import Job, Program, case, script, tollens
+from tollens.boolean import random_cnf
 
 BARE = '''
 import sys, typer
@@ -38,3 +39,22 @@ def _(size, seed):
 @case("tollens demo", covers=["tollens demo"], unit="run", sizes=[1])
 def _(size, seed):
     return Job(tollens("demo"))
+
+
+def first_run(*arguments):
+    """With no compiled kernel, as after an install."""
+    command = tollens(*arguments).arguments
+    return Job(Program(["/usr/bin/env", "NUMBA_CACHE_DIR=kernels", *command], clears="kernels"))
+
+
+for command in ("count", "sample", "study"):
+
+    @case(f"tollens {command}, first run", covers=[], unit="run", sizes=[1])
+    def _(size, seed, command=command):
+        random_cnf(50, 190, seed=seed).write("f.cnf")
+        return first_run(command, "f.cnf")
+
+
+@case("tollens demo, first run", covers=[], unit="run", sizes=[1])
+def _(size, seed):
+    return first_run("demo")

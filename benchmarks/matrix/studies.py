@@ -140,7 +140,7 @@ def print_alike(ours, theirs):
     return close(json.loads(ours)["summary"][0]["accuracy"], float(theirs.split()[-1]))
 
 
-STUDY = {"unit": "formulas", "sizes": (1, 5, 50), "peer": "pyunigen and scikit-learn", "peer_limit": 12}
+STUDY = {"unit": "formulas", "sizes": (1, 5, 50), "peer": "pyunigen and scikit-learn", "peer_limit": 25}
 
 
 @case("study", covers=["study"], **STUDY)
@@ -170,7 +170,7 @@ def _(size, seed):
     unit="datasets",
     sizes=(1, 2, 20),
     peer="scikit-learn",
-    peer_limit=8,
+    peer_limit=30,
 )
 def _(size, seed):
     from tollens.studies import Sampling
