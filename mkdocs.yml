@@ -1,6 +1,8 @@
 site_name: Tollens
 site_description: Train neural networks with first-order rules, and test what they learned.
 strict: true
+use_directory_urls: false  # so that the site also opens from the disk
+extra_css: [style.css]
 
 theme:
   name: readthedocs
