@@ -48,6 +48,19 @@ def test_first_and_second_derivatives(function):
     assert torch.autograd.gradgradcheck(function, values)
 
 
+@pytest.mark.parametrize("kind", [Labels, Classes])
+@pytest.mark.parametrize("rule", RULES)
+def test_torch_func_gives_the_same_gradients(kind, rule):
+    theory = Theory(
+        Domain("D"), kind(list("abc"), "D", nn.Identity()), Constraint(f"forall x: {rule}"), logic="log"
+    )
+    for values in ([-19.0, 0.5, 2.0], [-120.0, 0.5, 95.0]):
+        logits = torch.tensor(list(itertools.product(values, repeat=3)), requires_grad=True)
+        (cost := theory.penalty(D=logits)).backward()
+        found = torch.func.grad_and_value(lambda rows: theory.penalty(D=rows))(logits.detach())
+        torch.testing.assert_close(found, (logits.grad, cost.detach()))
+
+
 def test_a_network_runs_once_when_the_quick_form_underflows():
     calls = []
     labels = Labels(["a", "b"], "D", lambda x: calls.append(x) or x)

@@ -40,9 +40,19 @@ def revealed(logs: Tensor) -> Tensor:
     return functional.threshold(trimmed(logs, high=0), ZERO / 10, -math.inf)
 
 
+def _transformed() -> bool:
+    """Whether `torch.func` is at work. The kind of `Function` that it accepts makes a step a fifth slower."""
+    return torch._C._are_functorch_transforms_active()
+
+
 def complement(logs: Tensor, too_near: float = ZERO) -> Tensor:
     """`log (1 - t)` from `log t`. It is `too_near` where `1 - t` is below the floor."""
-    return _Complement.apply(logs, too_near)
+    if not _transformed():
+        return _Complement.apply(logs, too_near)
+    near = ~(logs < -_floor(logs))
+    logs = logs.masked_fill(near, ZERO)
+    result = torch.where(logs < -1, (-logs.clamp(max=-1).exp()).log1p(), (-logs.expm1()).log())
+    return result.masked_fill(near, too_near)
 
 
 class _Complement(torch.autograd.Function):
@@ -66,7 +76,11 @@ class _Complement(torch.autograd.Function):
 
 def of_classes(logits: Tensor) -> tuple[Tensor, Tensor]:
     """`log p` and `log (1 - p)` for a softmax along the first axis."""
-    return _Classes.apply(logits)
+    if not _transformed():
+        return _Classes.apply(logits)
+    logs, others, top, _, smaller = _around_the_top(logits)
+    larger = smaller.neg().log1p()
+    return logs.lerp(larger, top), larger.lerp(others, top)
 
 
 def _around_the_top(logits: Tensor) -> tuple[Tensor, ...]:
