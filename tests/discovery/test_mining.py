@@ -192,3 +192,10 @@ def test_every_edge_of_a_hierarchy_that_passes_the_test_is_implied(data, name):
 
     _, _, _, passing, implied, *_ = edges(name)
     assert implied == passing > 0
+
+
+def test_percentages_are_categories_unless_they_clash_with_a_number():
+    kinds = np.arange(120) % 3
+    table = pd.DataFrame({"discount": np.array(["0", "5%", "10%"])[kinds], "full": kinds == 0})
+    mined = mine(table.assign(price=np.array(["5", "$5", "7"])[kinds]))
+    assert "full -> discount = 0" in texts(mined) and list(mined.skipped) == ["price"]

@@ -79,6 +79,8 @@ def test_a_header_alone_is_a_table(tmp_path, text):
         (b"a\tb\n1,234\t2\n", "row 2: the comma in '1,234'"),
         (b"a;b\n1.234;2\n", "row 2: the point in '1.234'"),
         (b'a,b\n1,x\n2,"5 inch\n3,y\n', "row 3 opens a quote"),
+        (b'a,b\r\n1,x\r\n2,"5 inch\r\n3,""', "row 3 opens a quote"),
+        (b'a\nx\n"5 inch\ny\n', "row 3 opens a quote"),
         (b"a,b,c\nx,1,y\nz,2,w\nTotal,3,\n", "row 4 is a row of totals"),
         (b"PK\x03\x04", "workbook"),
         (b"PAR1 and no more", "cannot read it"),
@@ -132,3 +134,29 @@ def test_money_and_dates_do_not_silently_differ_from_a_number(cell):
 def test_some_rows_keep_their_columns_order_of_day_and_month():
     columns = Columns(pd.DataFrame({"day": ["01/02/2024", "25/03/2024"]}))
     assert columns.take(np.array([0]))["day"].days().tolist() == [19754]
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\n\n"])
+@pytest.mark.parametrize("cell", ["Dear Bob,\nthanks, Al\n", 'Al\n1 High St, "A"\nLeeds, UK\nLS1, "B"'])
+def test_a_closed_quote_may_hold_lines_that_look_like_rows(tmp_path, cell, end):
+    quoted = cell.replace('"', '""')
+    (tmp_path / "t.csv").write_text(f'a,text\n1,x\n0,"{quoted}"{end}')
+    assert read_table(tmp_path / "t.csv").text.tolist() == ["x", cell]
+
+
+def test_sum_is_a_category(tmp_path):
+    (tmp_path / "t.csv").write_text("operation,argument\nadd,1\nscale,2\nsum,\n")
+    assert len(read_table(tmp_path / "t.csv")) == 3
+
+
+def test_a_percentage_is_refused_only_where_it_may_mean_the_constant():
+    cells = Cells("discount", ["0", "5%", "10%"])
+    assert cells.equals(Cells.constant(0)).tolist() == [True, False, False]
+    with pytest.raises(InputError, match="'5%' is not a plain number"):
+        cells.equals(Cells.constant(0.05))
+
+
+def test_a_null_that_hides_a_digit_is_missing():
+    digits = pa.array(["1", "0"])
+    masked = pa.Array.from_buffers(pa.string(), 2, [pa.py_buffer(b"\1"), *digits.buffers()[1:]])
+    assert Cells("a", masked).missing.tolist() == [False, True]

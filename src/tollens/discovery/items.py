@@ -144,7 +144,10 @@ def _items(found: Columns, header: Names, chosen: list[str]) -> Items:
         elif _too_varied(found[name]):
             items.skipped[name] = _TOO_VARIED
         else:
-            items.add(found[name])
+            try:
+                items.add(found[name])
+            except InputError:  # `check` would refuse its rules
+                items.skipped[name] = "a number written in two ways, such as 5 and $5"
     return items
 
 

@@ -63,9 +63,10 @@ def _days(cells: pa.Array, microseconds: pa.DataType) -> np.ndarray:
 def _digits(cells: pa.Array) -> Reading | None:
     """Cells of one digit each, as labels are."""
     lengths, data = text_bytes(cells)
-    if len(data) != len(cells) or not lengths.all() or (digits := data - ord("0")).max(initial=0) > 9:
+    if cells.null_count or len(data) != len(cells) or not lengths.all():  # a null may hide a digit
         return None
-    return Reading(digits.astype(float))
+    digits = data - ord("0")
+    return None if digits.max(initial=0) > 9 else Reading(digits.astype(float))
 
 
 def _cast(cells: pa.Array) -> Reading | None:

@@ -6,7 +6,8 @@ Only a date like 01/02/2024 needs the rest of its column, and is refused if that
 
 import re
 import unicodedata
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, NoReturn, final
 
 import numpy as np
@@ -58,6 +59,14 @@ def number_of(key: str) -> float:
     if _SPACED.fullmatch(key):
         return float(re.sub("[ ']", "", key))
     return TRUTH_WORDS.get(key, np.nan)
+
+
+def _may_mean(number: float, key: str) -> bool:
+    """Whether a key is money or a percentage with the number's digits, as `$5.00` and `5%` are for 0.05."""
+    if not _MONEY_OR_PERCENT.match(key):
+        return False
+    ours, theirs = (re.sub(r"\D", "", text).strip("0") for text in (np.format_float_positional(number), key))
+    return ours == theirs
 
 
 @final
@@ -196,19 +205,19 @@ class Cells:
         """`$5` would silently differ from a rule's 5, and 01/02/24 or 45323 from its date."""
         if constant.name or not self.name:
             return
-        if constant.numeric and (wrong := self._words_like(_MONEY_OR_PERCENT)).any():
+        if constant.numeric and (wrong := self._words_that(partial(_may_mean, constant.numbers[0]))).any():
             self.refuse(wrong, _A_NUMBER)
         if constant.numeric and self.dates.any():
             constant.days()
         if constant.dates[0] and not EITHER_ORDER.match(constant.keys[0]):
             serial = ~np.isnan(self.numbers) & ~self.dates
-            if (wrong := serial | self._words_like(LIKE_A_DATE)).any():
+            if (wrong := serial | self._words_that(LIKE_A_DATE.match)).any():
                 self.refuse(wrong, _A_DATE)
 
-    def _words_like(self, pattern: re.Pattern[str]) -> Flags:
+    def _words_that(self, test: Callable[[str], object]) -> Flags:
         if not self.words.any():
             return self.words
-        return self.words & self._spread([bool(pattern.match(key)) for key in self._keys], False, bool)
+        return self.words & self._spread([bool(test(key)) for key in self._keys], False, bool)
 
     def close_to(self, other: "Cells") -> Flags:
         """Equality but for the rounding of binary numbers, so that 0.1 + 0.2 = 0.3."""

@@ -1,8 +1,10 @@
 """A text table as batches of Arrow strings, each with the numbers of its rows."""
 
 import weakref
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -20,7 +22,7 @@ MAX_ROW_BYTES = 8 << 20
 _SAMPLE_BYTES = 1 << 17
 _LONG_ROW = f"a row is longer than the limit of {MAX_ROW_BYTES >> 20} MB; is a quote left open?"
 _NOT_UTF8 = "this is not UTF-8 text; save it as UTF-8"
-_TOTALS = {"total", "totals", "grand total", "sum"}
+_TOTALS = {"total", "totals", "grand total"}
 
 Batch = tuple[pa.RecordBatch, np.ndarray]
 
@@ -46,12 +48,13 @@ def read_layout(path: StrPath) -> Layout:
 def text_batches(path: StrPath, layout: Layout, keep_empty: bool) -> Iterator[Batch]:
     """At least one batch. An empty cell is null."""
     first, skipped = layout.header_row + 1, list[int]()
+    ending = cache(partial(_ending, path))
     for batch in _parsed(path, layout, keep_empty, skipped) if layout.has_rows else ():
         rows = np.arange(first, first + len(batch) + len(skipped))
         rows = rows[~np.isin(rows, skipped)][: len(batch)] if skipped else rows
         first = int(rows.max(initial=first - 1)) + 1
         skipped[:] = [row for row in skipped if row >= first]
-        _refuse_open_quote(batch, layout, first - 1)
+        _refuse_open_quote(batch, ending, first - 1)
         if not keep_empty and (filled := _filled_rows(batch)) is not None:
             batch, rows = batch.filter(to_arrow(filled)), rows[filled]
         _refuse_totals(batch, rows)
@@ -107,13 +110,20 @@ def _parsed(path: StrPath, layout: Layout, keep_empty: bool, skipped: list[int])
             released.get(timeout=1)
 
 
-def _refuse_open_quote(batch: pa.RecordBatch, layout: Layout, row: int) -> None:
-    """Left open in the last column, a quote would silently take all later rows into its cell."""
-    last = (batch.column(batch.num_columns - 1)[-1].as_py() or "") if len(batch) else ""
-    later = [line for line in last.splitlines()[1:] if line]
-    rows_inside = sum(line.count(layout.separator) == batch.num_columns - 1 > 0 for line in later)
-    if 2 * rows_inside > len(later) and (len(later) > 2 or last[-1] in "\r\n"):
-        raise InputError(f"row {row} opens a quote that is never closed: {last.splitlines()[0][:80]!r}")
+def _refuse_open_quote(batch: pa.RecordBatch, ending: Callable[[], bytes], row: int) -> None:
+    """Left open in the last column, a quote would silently take all later rows into its cell.
+
+    Such a cell runs to the file's last byte, where a closed one is followed by its quote.
+    """
+    cell = (batch.column(batch.num_columns - 1)[-1].as_py() or "") if len(batch) else ""
+    written = cell.replace('"', '""').encode()
+    if len(written.strip().splitlines()) > 1 and ending().endswith(written[-_SAMPLE_BYTES:]):
+        raise InputError(f"row {row} opens a quote that is never closed: {cell.splitlines()[0][:80]!r}")
+
+
+def _ending(path: StrPath) -> bytes:
+    with pa.input_stream(path) as stream:
+        return b"".join(deque(iter(partial(stream.read, _SAMPLE_BYTES), b""), 2))
 
 
 def _refuse_totals(batch: pa.RecordBatch, rows: np.ndarray) -> None:
