@@ -60,6 +60,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ("a –> b ⟶ c <—> d > −1 – e", "a -> b -> c <-> d > -1 - e"),
         ("a\u00a0and\u200b b = ”c”", 'a and b = "c"'),
         ("day > 2024-01-31", 'day > "2024-01-31"'),
+        ("a < 7200/60/60 + 90/60/24", "a < ((7200 / 60) / 60) + ((90 / 60) / 24)"),
         ("a = 2024 - 01 - 31 + 1/2", "a = ((2024 - 1) - 31) + (1 / 2)"),
         ("exists 2_y: p(_y)", "atleast 2 _y: p(_y)"),
     ],
