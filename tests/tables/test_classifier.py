@@ -10,10 +10,12 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 from tests.tables.conftest import RULES, claims
-from tollens import InputError, RuleClassifier, RuleLayer
+from tollens import InputError, LimitError, RuleClassifier, RuleLayer
+from tollens.core.table.cells import Cells
 from tollens.core.table.columns import Columns
 from tollens.exact.knowledge import Knowledge
 from tollens.tables import fitting, zoo_comparison
+from tollens.tables.features import Feature
 from tollens.tables.training import Trainer
 
 INPUTS, TARGETS = ["amount", "limit", "region", "report"], ["review", "fast", "tier"]
@@ -122,3 +124,17 @@ def test_rules_help_on_the_zoo():
     (_, *right), _, (_, *broken) = zoo_comparison(splits=1).rows
     assert float(right[1][:-1]) > float(right[0][:-1])
     assert broken[1] == "0.0%" != broken[0]
+
+
+def test_a_soft_rule_has_the_limit_on_conditions(monkeypatch):
+    monkeypatch.setattr("tollens.exact.lowering.MAX_CONDITIONS", 10)
+    table = claims(40, 0)
+    with pytest.raises(LimitError, match="over 10 conditions"):
+        rule = "[soft] " + " xor ".join(["fast", *(f"amount > {bound}" for bound in range(8))])
+        RuleClassifier(rule).fit(table[["amount"]], table[["fast"]])
+
+
+def test_a_stored_model_keeps_categories_that_differ_only_in_spelling():
+    feature = Feature("note", "category", categories=("1", "1.00", "it's", "it’s", "“a”"))
+    cells = Cells("note", ["1", "1.0", "1.00", "it's", "It’s", '"a"', "other"])
+    assert feature.places(cells).tolist() == [0, 0, 1, 2, 3, 4, -1]

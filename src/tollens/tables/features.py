@@ -52,12 +52,23 @@ class Feature:
     def places(self, cells: Cells) -> np.ndarray:
         """Each cell's place among the categories, or -1."""
         codes, values = cells.distinct
-        keys = map(category_of, (*values, ""))
-        return np.array([self._places[k] if k in self._places else self._by_meaning(k) for k in keys])[codes]
+        return np.array([self._place(value) for value in (*values, "")])[codes]
+
+    def _place(self, value: object) -> int:
+        if self._spellings and (spelling := " ".join(str(value).split()).casefold()) in self._spellings:
+            return self._spellings[spelling]
+        key = category_of(value)
+        return self._places[key] if key in self._places else self._by_meaning(key)
+
+    @cached_property
+    def _spellings(self) -> dict[str, int]:
+        """A model from release 0.1 may tell `1.00` from `1`, or a curly quote from a straight one."""
+        return {key: place for place, key in enumerate(self.categories) if category_of(key) != key}
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {category_of(key): place for place, key in enumerate(self.categories)}
+        plain = {key: place for place, key in enumerate(self.categories) if key not in self._spellings}
+        return {category_of(key): place for key, place in self._spellings.items()} | plain
 
     @cached_property
     def _meanings(self) -> dict[float | str, int]:

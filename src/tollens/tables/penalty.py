@@ -23,7 +23,7 @@ class Penalty:
     def __init__(self, rules: Sequence[Rule], targets: Targets, columns: Columns) -> None:
         outputs = Outputs(targets.labels, targets.groups)
         conditions = Conditions(outputs)
-        formulas = each_rule(rules, lambda formula: conditions.possibly(outputs.expanded(formula)))
+        formulas = each_rule(rules, lambda formula: conditions.lowered(outputs.expanded(formula)))
         evaluator = Evaluator(columns, len(columns.frame))
         holds = evaluator.stack([evaluator.truth(formula) for formula in conditions.formulas]) == TRUE
         self._conditions = torch.from_numpy(holds)
