@@ -221,3 +221,15 @@ def test_the_working_folder_is_refused_before_training(monkeypatch):
     monkeypatch.chdir("model")
     with pytest.raises(InputError, match="name a new folder inside it"):
         folder.check_free(".", overwrite=True)
+
+
+def test_a_folder_with_only_a_file_managers_note_is_empty():
+    Path("new").mkdir()
+    Path("new/.DS_Store").touch()
+    folder.save_model(two_models()[1], "new")
+    assert folder.load_model("new").ids == ("other",)
+
+
+def test_a_closed_standard_output_is_no_failure():
+    done = subprocess.run(PREDICT, preexec_fn=lambda: os.close(1), stderr=subprocess.PIPE)
+    assert done.returncode == 0 and Path("out.csv").exists(), done.stderr

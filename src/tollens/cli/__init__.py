@@ -60,7 +60,7 @@ def main() -> None:
         try:
             app(prog_name="tollens")
         finally:
-            sys.stdout.flush()
+            print(end="", flush=True)  # a full disk is reported here, and not at exit
     except TollensError as error:
         _fail(error, error.exit_code)
     except MemoryError:

@@ -77,6 +77,8 @@ def save_model(model: Model, folder: StrPath, *, overwrite: bool = False, report
     with writing(folder), atomic_folder(Path(folder).resolve(), overwrite) as scratch:
         _write(model, scratch, report)
         check_free(folder, overwrite)  # another run may have been quicker
+        for name in _FILE_MANAGERS:  # or the folder would not count as empty
+            Path(folder, name).unlink(missing_ok=True)
 
 
 def _write(model: Model, folder: Path, report: str | None) -> None:
