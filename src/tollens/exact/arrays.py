@@ -46,10 +46,12 @@ class Rules:
 
     def marginals(self, logits: np.ndarray, known: Truths) -> tuple[np.ndarray, np.ndarray]:
         """Which rows have a valid output, and each label's probability under the rules."""
-        totals, chances = self.sweep(logits, known, kernels.MARGINALS)
+        totals, chances = self.sweep(logits, known)
         return ~impossible(totals), np.minimum(chances, 1, out=chances)
 
-    def sweep(self, logits: np.ndarray, known: Truths, mode: int) -> tuple[np.ndarray, np.ndarray]:
+    def sweep(
+        self, logits: np.ndarray, known: Truths, mode: int = kernels.MARGINALS
+    ) -> tuple[np.ndarray, np.ndarray]:
         """See `kernels.sweep`. A true label weighs its logit, and a false one nothing.
 
         That differs from the log of a probability only by what all of a row's models share.

@@ -109,8 +109,9 @@ def tested_values(formula: Formula) -> list[tuple[str, bool | int | float | str]
 
 def _substituted(formula: Formula, values: Mapping[str, str | bool]) -> Formula:
     def change(node: tree.Node) -> tree.Node:
-        named = isinstance(node, tree.Name) and node.name in values
-        return tree.Value(_as_cell(values[node.name])) if named else node  # type: ignore[union-attr]
+        if isinstance(node, tree.Name) and node.name in values:
+            return tree.Value(_as_cell(values[node.name]))
+        return node
 
     return tree.rewrite(formula, change)
 

@@ -40,11 +40,11 @@ def logits(
     for start in range(0, len(table), step):
         rows = inputs = table[start : start + step]
         for layer in layers:
-            sums = (layer.activation, layer.values, *room)
+            sums = (layer.activation, layer.values)
             if inputs is rows and whole is not None and is_binary(rows):
-                finite = _of_bits(row_codes(as_bytes(rows)), np.arange(len(rows)), whole, *sums)
+                finite = _of_bits(row_codes(as_bytes(rows)), np.arange(len(rows)), whole, *sums, room)
             else:
-                finite = _of_reals(as_reals(inputs), len(rows), layer.weights, *sums)
+                finite = _of_reals(as_reals(inputs), len(rows), layer.weights, *sums, *room)
             if not finite:
                 return None
             inputs = layer.values
@@ -66,18 +66,12 @@ def _in_whole_vectors(weights: np.ndarray) -> np.ndarray:
 
 @kernel(_nrt=False)
 def _of_bits(
-    codes: np.ndarray,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    activation: int,
-    values: np.ndarray,
-    table: np.ndarray,
-    words: np.ndarray,
+    codes: np.ndarray, rows: np.ndarray, weights: np.ndarray, activation: int, values: np.ndarray, room: Room
 ) -> bool:
     """`_of_reals` for a first layer whose inputs are the `codes` of bits."""
     inner, units = weights.shape
     out = columns_of(values, 0, len(rows), units)
-    multiply_rows(codes, rows, columns_of(weights, 0, inner, units), out, Room(table, words))
+    multiply_rows(codes, rows, columns_of(weights, 0, inner, units), out, room)
     return activate(activation, out, columns_of(values[-1:], 0, 1, units))
 
 

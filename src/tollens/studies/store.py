@@ -132,10 +132,8 @@ def open_store(folder: Path | None, settings: dict[str, Any]) -> Iterator[Store]
         with ExitStack() as stack:
             if folder is not None:
                 stack.enter_context(_locked(folder))
-            connection = stack.enter_context(
-                closing(sqlite3.connect(folder / STORE if folder else "", timeout=60))
-            )
-            yield Store(connection, str(folder), settings)
+            connection = sqlite3.connect(folder / STORE if folder else "", timeout=60)
+            yield Store(stack.enter_context(closing(connection)), str(folder), settings)
     except sqlite3.Error as error:
         raise InputError(f"cannot use its {STORE}: {error}", source=folder) from None
 

@@ -40,9 +40,9 @@ class Mean:
     @property
     def estimate(self) -> Estimate:
         """Student's interval over the formulas. For a share, never narrower than Wilson's over its cases."""
-        margin = (
-            _student(self.count - 1) * self.deviation / math.sqrt(self.count) if self.count > 1 else math.nan
-        )
+        margin = math.nan
+        if self.count > 1:
+            margin = _student(self.count - 1) * self.deviation / math.sqrt(self.count)
         low, high = self.value - margin, self.value + margin
         if self.cases:
             pooled = proportion(self.value * self.cases, self.cases)

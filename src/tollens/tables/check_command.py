@@ -19,12 +19,7 @@ from tollens.exact.lowering import tested_values
 from tollens.exact.truth import Evaluator, each_rule, names_in, refuse_unknown_names, respelled
 from tollens.exact.verdicts import FALSE, TRUE, UNKNOWN, Verdicts
 from tollens.syntax import Rule, parse_rules
-from tollens.tables.safeguards import (
-    has_value,
-    own_name,
-    refuse_replacing_data,
-    slip_note,
-)
+from tollens.tables.safeguards import has_value, own_name, refuse_replacing_data, slip_note
 
 _ROWS_SHOWN, _ROWS_KEPT = 20, 10_000
 _VERDICTS_AT_ONCE = 1 << 25

@@ -9,7 +9,6 @@ from tollens.core.table.columns import Columns
 from tollens.exact import kernels
 from tollens.exact.arrays import Rules
 from tollens.exact.truth import truths_of
-from tollens.exact.verdicts import Truths
 from tollens.syntax import Rule
 from tollens.tables.targets import Targets
 
@@ -52,7 +51,7 @@ class Objective:
         count = min(len(rows), 64 if self._layer.knowledge.inputs else 1)
         logits, known = wanted.copy(), self._known[rows[np.linspace(0, len(y) - 1, count).astype(int)]]
         for _ in range(60):
-            found = self._sweep(np.tile(logits, (count, 1)), known)[1].astype(np.float32).mean(axis=0)
+            found = self._layer.sweep(np.tile(logits, (count, 1)), known)[1].astype(np.float32).mean(axis=0)
             settled = (found < 1e-30) | (found == 1)  # by the rules alone
             logits += 0.3 * (wanted - _logit(found.clip(1e-6, 1 - 1e-6))).clip(-3, 3) * ~settled
         logits[self._never_labelled] = _DEFAULT_LOGIT
@@ -60,37 +59,31 @@ class Objective:
 
     def supervised(self, logits: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The slopes on labelled rows."""
-        marginals, wanted = self._sweep(logits, self._known[rows])[1], self._y[rows]
+        marginals, wanted = self._layer.sweep(logits, self._known[rows])[1], self._y[rows]
         if len(gaps := np.flatnonzero(self._incomplete[rows])):
             observed = self._known[rows[gaps]]
             observed[:, : wanted.shape[1]] = truths_of(wanted[gaps])
             wanted = wanted.astype(float)
-            wanted[gaps] = self._sweep(logits[gaps], observed)[1]
+            wanted[gaps] = self._layer.sweep(logits[gaps], observed)[1]
         return (marginals - wanted) / len(rows) + self._unsupervised(logits, marginals, rows)[1]
 
     def self_taught(self, logits: np.ndarray, teacher: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The slopes on unlabelled rows: towards the teacher's best valid labels, by their probability."""
         known = self._known[rows]
-        top, guess = self._sweep(teacher, known, kernels.BEST)
-        trust = np.exp(top - self._sweep(teacher, known, kernels.TOTAL)[0])
-        marginals = self._sweep(logits, known)[1]
-        return (marginals - guess) * trust[:, None] / len(rows) + self._unsupervised(logits, marginals, rows)[
-            1
-        ]
+        top, guess = self._layer.sweep(teacher, known, kernels.BEST)
+        trust = np.exp(top - self._layer.sweep(teacher, known, kernels.TOTAL)[0])
+        marginals = self._layer.sweep(logits, known)[1]
+        slopes = (marginals - guess) * trust[:, None] / len(rows)
+        return slopes + self._unsupervised(logits, marginals, rows)[1]
 
     def brier(self, logits: np.ndarray, rows: np.ndarray) -> float:
         """The squared error of the probabilities, summed over the known labels, for a mean row.
 
         Labels cannot judge a target that has none, so then the rules' cost counts too.
         """
-        marginals = self._sweep(logits, self._known[rows])[1]
+        marginals = self._layer.sweep(logits, self._known[rows])[1]
         error = float(np.nansum(np.square(marginals - self._y[rows]))) / len(rows)
         return error + (self._unsupervised(logits, marginals, rows)[0] if len(self._never_labelled) else 0)
-
-    def _sweep(
-        self, logits: np.ndarray, known: Truths, mode: int = kernels.MARGINALS
-    ) -> tuple[np.ndarray, np.ndarray]:
-        return self._layer.sweep(logits, known, mode)
 
     def _unsupervised(
         self, logits: np.ndarray, marginals: np.ndarray, rows: np.ndarray

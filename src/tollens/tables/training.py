@@ -126,10 +126,8 @@ class Trainer:
             slopes = objective.supervised(layers[-1], rows)
             if later:
                 rows = self._rng.choice(objective.unlabelled, max(len(rows), 64))
-                more, teacher = (
-                    learner.forward(objective.x[rows]),
-                    mean_logits([learner.average], objective.x[rows]),
-                )
+                more = learner.forward(objective.x[rows])
+                teacher = mean_logits([learner.average], objective.x[rows])
                 layers = [np.concatenate(pair) for pair in zip(layers, more, strict=True)]
                 slopes = np.concatenate((slopes, objective.self_taught(more[-1], teacher, rows)))
             learner.step(layers, slopes)

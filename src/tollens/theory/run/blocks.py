@@ -61,9 +61,8 @@ class Block:
         cells = math.prod(sizes)
         if cells > CONTRACT_ABOVE:
             if self.contraction is not None and self._contracts(sizes):
-                return (
-                    self.contraction.mean(sizes, leaves, 1 if total is None else self._rows(sizes) / total),
-                )
+                share = 1 if total is None else self._rows(sizes) / total
+                return (self.contraction.mean(sizes, leaves, share),)
             if (dim := self._cut(sizes)) is not None:
                 return self._chunks(dim, sizes, segments, total, leaves)
         values = [value if value.shape == sizes else value.expand(sizes) for value in self.body.run(*leaves)]
