@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from tollens import Cnf, InputError, audit, sample
+from tollens import Cnf, InputError, audit, extract, sample
 from tollens.boolean import random_cnf
 from tollens.boolean.limits import Limits
 from tollens.discovery.proofs import lone_breakers, shortened
@@ -173,3 +173,18 @@ def test_the_command_reports_and_exits_with_1_on_a_counterexample(tollens, tmp_p
     done = tollens("audit", "f.rules", "--model", "net.pkl", cwd=tmp_path)
     assert done.returncode == 2
     assert "package.module:factory" in done.stderr
+
+
+def test_the_result_says_how_named_rules_met_a_numbered_formula():
+    found = audit("b -> a", Cnf([[-1, 2]]))
+    assert found.assumptions == ("The formula's variables are taken to be, in order: b, a.",)
+
+
+def test_a_rule_with_auxiliaries_keeps_its_text():
+    rules = "exactly 2 (a, b, c, d, e)\na -> b"
+    assert [test.text for test in audit("a or b or c or d or e", rules).clauses] == rules.splitlines()
+
+
+def test_extraction_says_when_k_is_too_small():
+    formula = Cnf([[1, 2, 3, 4]])
+    assert "up to k=3 literals" in repr(extract(formula, formula))

@@ -99,7 +99,7 @@ def test_a_row_number_does_not_give_a_sorted_target_away():
     x = pd.DataFrame({"CustomerID": range(100), "noise": np.random.default_rng(0).normal(size=100)})
     summary = RuleClassifier().fit(x, x["CustomerID"].gt(49).rename("y")).summary_
     assert summary["scores"]["with_rules"]["accuracy"] < 0.8
-    assert summary["notes"] == ["Not used, since all values are the same or all differ: CustomerID."]
+    assert summary["notes"] == ["Not used, since it is an id or never varies: CustomerID."]
 
 
 def test_held_out_labels_do_not_reach_the_scored_model(monkeypatch):

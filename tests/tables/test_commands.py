@@ -195,7 +195,7 @@ def test_check_notes_a_value_that_looks_like_a_slip(run):
     Path("t.csv").write_text("region,ok,row\nNorth,Y,a\nSouth,N,b\n")
     Path("r.rules").write_text('region != "Nort"\nregion != "West"\nok = true')
     out = run("check", "t.csv", "--rules", "r.rules", "-o", "v.csv", "--id", "row")[1]
-    assert "did you mean 'north'" in out and "holds words such as 'y'" in out and "West" not in out
+    assert "did you mean 'North'" in out and "holds words such as 'y'" in out and "West" not in out
     assert list(pd.read_csv("v.csv")) == ["tollens_row", "row", "rule", "line", "soft"]
 
 

@@ -47,6 +47,7 @@ class Cnf:
         definitions: so many clauses come first and define the auxiliaries in order, each clause starting
             with the auxiliary that it defines.
         origins: for a formula made from rules, the rule behind each clause after the definitions.
+        rule_texts: how each of those rules was written, where that is known.
         source: the file that it came from, for messages.
     """
 
@@ -75,6 +76,7 @@ class Cnf:
         self.auxiliaries = 0
         self.definitions = 0
         self.origins: Ints | None = None
+        self.rule_texts: Sequence[str] = ()
         self.source: str | None = None
         self.projection = None if projection is None else _checked_projection(projection, variables)
         self.weights = _completed_weights(weights or {}, variables)

@@ -55,7 +55,8 @@ def from_rules(
             raise replace(rule, text=rule.text or show(rule.formula)).error(str(error)) from None
         clauses += found
         origins += [index] * len(found)
-    return encoder.gates.attach(Cnf(names=names), clauses).replace(origins=np.array(origins, np.int64))
+    formula = encoder.gates.attach(Cnf(names=names), clauses)
+    return formula.replace(origins=np.array(origins, np.int64), rule_texts=[rule.text for rule in listed])
 
 
 def _as_rule(rule: Rule | Formula | str) -> Rule:

@@ -75,9 +75,12 @@ class _FirstRunNotice(event.Listener):
     said = False
 
     def on_start(self, happening: Any) -> None:
-        if not self.said and _is_ours(happening.data["dispatcher"]):
-            self.said = True
-            print("tollens: compiling kernels; only the first run does this", file=sys.stderr, flush=True)
+        if not self.said and _is_ours(dispatcher := happening.data["dispatcher"]):
+            self.said, kept = True, isinstance(dispatcher._cache, _Cache)
+            ending = (
+                "only the first run does this" if kept else "to keep them, set NUMBA_CACHE_DIR to a folder"
+            )
+            print(f"tollens: compiling kernels; {ending}", file=sys.stderr, flush=True)
 
     def on_end(self, happening: Any) -> None:
         pass

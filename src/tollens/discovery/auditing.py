@@ -158,8 +158,11 @@ class _Probe:
         for rule, (rows, scores) in zip(chosen, self.judge.scores_of_each(breakers), strict=True):
             counts[rule] = len(rows), self._tallied(rows, scores <= 0)
         atoms = [atom(name) for name in formula.names]
+        written = dict(enumerate(formula.rule_texts if formula.origins is not None else ()))
         return tuple(
-            ClauseTest(rule + 1, _text(clauses, atoms, rule), *counts.get(rule, (None, 0)))
+            ClauseTest(
+                rule + 1, written.get(rule) or _text(clauses, atoms, rule), *counts.get(rule, (None, 0))
+            )
             for rule, clauses in enumerate(rules)
             if clauses
         )

@@ -171,8 +171,14 @@ def extract(
         None if judge.formula is None else compare(formula, judge.formula, limits),
         None if truth is None else compare(formula, truth, limits),
         settled,
-        judge.assumptions(variables),
+        (*judge.assumptions(variables), *_too_short(truth, k)),
     )
+
+
+def _too_short(truth: Cnf | None, k: int) -> list[str]:
+    longest = 0 if truth is None else int(np.diff(truth.starts).max(initial=0))
+    note = f"Only clauses of up to k={k} literals were tried, and the true formula has some of {longest}."
+    return [note] if longest > k else []
 
 
 def _names(model: Any, variables: Variables) -> tuple[str, ...]:

@@ -78,7 +78,9 @@ def _moved(formula: Cnf, places: Ints, names: tuple[str, ...]) -> Cnf:
     if names == formula.names:
         return formula
     moved = renumbered(formula, places + 1, len(names), len(names))
-    return moved.replace(_names=names, origins=formula.origins, source=formula.source)
+    return moved.replace(
+        _names=names, origins=formula.origins, rule_texts=formula.rule_texts, source=formula.source
+    )
 
 
 def listed(variables: int | Sequence[str]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from tollens.boolean.cnf import Cnf, Rows
 from tollens.boolean.rows import random_rows
 from tollens.core.errors import InputError, TollensError
 from tollens.discovery import models
-from tollens.discovery.inputs import Variables, default_names, places_by_name
+from tollens.discovery.inputs import Variables, default_names, names_of, places_by_name
 from tollens.discovery.models import Scores, loaded_class
 from tollens.discovery.proofs import renumbered
 
@@ -25,6 +25,10 @@ _SURE = 1e-15  # a probability nearer than this to 0 or 1 counts as this near
 _ROUNDING = 1e-6  # by which a probability may leave 0..1
 _THRESHOLDS = {"logits": 0, "probabilities": 0.5}
 _NAMES_SHOWN = 12
+
+
+def _first(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
 
 
 @final
@@ -73,13 +77,12 @@ class Judge:
     def assumptions(self, variables: Variables) -> tuple[str, ...]:
         """What neither the model nor the user's `variables=` says, and a reader should check."""
         lines = []
-        if (
-            self._columns is None
-            and not np.iterable(variables)
-            and self.names != default_names(len(self.names))
-        ):
-            shown = ", ".join(self.names[:_NAMES_SHOWN]) + ", ..." * (len(self.names) > _NAMES_SHOWN)
-            lines.append(f"The model's inputs are taken to be, in order: {shown}.")
+        if self._columns is None and not np.iterable(variables):
+            numbered = default_names(len(self.names))
+            if self.names != numbered:
+                lines.append(f"The model's inputs are taken to be, in order: {_first(self.names)}.")
+            elif (own := names_of(self.model) or numbered) != numbered:
+                lines.append(f"The formula's variables are taken to be, in order: {_first(own)}.")
         if self.reading in _THRESHOLDS:
             lines.append(f"The model accepts where its output is above {_THRESHOLDS[self.reading]}.")
         return tuple(lines)

@@ -31,7 +31,7 @@ MAX_CANDIDATES = 20_000_000_000
 MAX_WORK = 200_000_000_000  # words of 64 rows to read, at worst: a few minutes
 MAX_PASSING = 2_000_000
 MAX_LITERALS = 8
-_NAMES_SHOWN = 5
+_NAMES_SHOWN = 50
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,11 @@ def names_in(node: tree.Node) -> list[str]:
         match part:
             case tree.Atom(name, ()) | tree.Name(name):
                 names[name] = True
-            case tree.Atom() | tree.Apply() | tree.Quantified():
-                raise InputError(f"a row rule has bare names, with no arguments or quantifiers: {show(part)}")
+            case tree.Atom() | tree.Apply():
+                cause = f"a row rule has bare names, with no arguments: {show(part)}"
+                raise InputError(f"{cause}; a name with brackets goes in `backticks`")
+            case tree.Quantified():
+                raise InputError(f"a row rule has bare names, with no quantifiers: {show(part)}")
     return list(names)
 
 
@@ -65,7 +68,14 @@ def refuse_unknown_names(rules: Sequence[Rule], known: Iterable[str], what: str)
     for rule, used in zip(rules, each_rule(rules, names_in), strict=True):
         for name in used:
             if name not in names:
-                raise rule.error(f"{name!r} is not {what}{suggest(name, names)}")
+                hint = f'; as a value, write "{name}"' if name in _right_sides(rule.formula) else ""
+                raise rule.error(f"{name!r} is not {what}{hint}{suggest(name, names)}")
+
+
+def _right_sides(formula: Formula) -> set[str]:
+    """The names that something is compared with."""
+    tests = (node for node in tree.walk(formula) if isinstance(node, tree.Compare | tree.Member))
+    return {part.name for test in tests for part in test.parts[1:] if isinstance(part, tree.Name)}
 
 
 def row_rules(rules: str | PathLike[str] | Iterable[Rule | Formula | str]) -> list[Rule]:

@@ -37,7 +37,7 @@ CELLS: dict[str, Cell] = {
     "Clauses": lambda s: number(s["clauses"].value),
     "Median positives": lambda s: number(s.median_positives, 1 if s.median_positives % 1 else 0),
     "Accuracy %": lambda s: percent(s["accuracy"].value, 2),
-    "Min %": lambda s: percent(s["accuracy"].least, 2),
+    "Worst accuracy %": lambda s: percent(s["accuracy"].least, 2),
     "Balanced %": lambda s: percent(s["balanced_accuracy"].value, 2),
     "F1 %": lambda s: percent(s["f1"].value, 2),
     "Recall %": lambda s: percent(s["recall"].value),

@@ -117,7 +117,13 @@ def _scores(
     groups: dict[Group, Summary], design: Design, *, brief: bool = False, folded: bool = False
 ) -> Table:
     keys, note = ["Family", "Learner"], "A formula with no score counts as not perfect."
-    columns = ["Accuracy %", *_SHORTCUT, "Min %", *(() if brief else ["Balanced %", "F1 %"]), *_PERFECT]
+    columns = [
+        "Accuracy %",
+        *_SHORTCUT,
+        "Worst accuracy %",
+        *(() if brief else ["Balanced %", "F1 %"]),
+        *_PERFECT,
+    ]
     if isinstance(design.protocol, NeuronSearch):
         columns = [*_PERFECT, "Mean neurons", *_SHORTCUT]
         note += " Neurons, recall and near misses are those of the formulas that were learned."

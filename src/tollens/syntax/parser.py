@@ -67,11 +67,20 @@ def _parse_all(text: str, source: str | None) -> list[Rule]:
     parsed = [_parse(chunk, source, line) for line, chunk in _split(text)]
     lines: dict[str, int | None] = {}
     for rule in parsed:
+        if rule.name and not rule.soft and _is_slip_for_soft(rule.name.lower()):
+            raise rule.error(
+                f"[{rule.name}] would be its name, and leave it a hard rule; did you mean [soft]?"
+            )
         if rule.name in lines:
             raise rule.error(f"the rule on line {lines[rule.name]} has the same name")
         if rule.name is not None:
             lines[rule.name] = rule.line
     return parsed
+
+
+def _is_slip_for_soft(name: str) -> bool:
+    """Its letters swapped, or one dropped or doubled."""
+    return name != "soft" and ((set(name) == set("soft") and len(name) < 6) or name in ("sof", "sft", "sot"))
 
 
 def parse_rule(text: str) -> Rule:
@@ -188,6 +197,8 @@ def _typing_hint(text: str, line: str, column: int) -> str:
         return "; a number has a decimal point and no commas"
     if re.match(r"\s*(//|/\*|%|--|==|;)", line) or re.fullmatch(r"\s*\w+:\s*", line):
         return "; a title or a comment starts with #"
+    if re.match(r"(?i)\s*(\[.*\]\s*)?if\s.*\sthen\s", line):
+        return "; write 'if A then B' as 'A -> B'"
     if line[column:].strip() in (";", ".", ","):
         return "; a rule ends with its line, and needs no mark"
     return ""

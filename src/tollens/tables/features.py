@@ -16,7 +16,8 @@ from tollens.core.table.columns import Columns
 MAX_CATEGORIES = 256
 _CLIP = 3.0
 _CELLS_AT_ONCE = 1 << 16
-_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id|index|row|row.?(number|no|id)|unnamed: 0)|.*[a-z](Id|ID)")
+_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id|index|n[°º].*|row|row.?(number|no|id)|unnamed: 0)|.*[a-z](Id|ID)")
+_PADDED = re.compile(r"0\d+")
 _FEWEST_IDENTIFIERS = 20
 # What money, percentages and dates in local formats look like.
 _NEARLY_A_NUMBER = re.compile(r"[^\w\s]?\s?\d[\d.,/:' -]*[^\w\s]?")
@@ -109,9 +110,11 @@ def infer_feature(cells: Cells, categorical: bool) -> Feature:
 
 def _numbers_the_rows(cells: Cells, known: np.ndarray) -> bool:
     """An id would give the targets away in a table that is sorted by them, and mean nothing in the next."""
-    if not _IDENTIFIER.fullmatch(cells.name) or len(known) < max(len(cells), _FEWEST_IDENTIFIERS):
+    if len(known) < max(len(cells), _FEWEST_IDENTIFIERS) or (known % 1).any():
         return False
-    return not (known % 1).any() and len(np.unique(known)) == len(known)
+    if len(np.unique(known)) < len(known):
+        return False
+    return bool(_IDENTIFIER.fullmatch(cells.name) or _PADDED.fullmatch(cells.keys[known.argmin()]))
 
 
 def _varies(numbers: np.ndarray) -> bool:

@@ -84,7 +84,7 @@ def _label_notes(targets: Targets, y: np.ndarray, features: Sequence[Feature]) -
         "Classes that only the rules name": np.array(targets.labels)[
             ~shown & ~empty & ~targets.booleans
         ].tolist(),
-        "Not used, since all values are the same or all differ": [
+        "Not used, since it is an id or never varies": [
             feature.name for feature in features if not feature.width
         ],
     }

@@ -46,8 +46,9 @@ def slip_note(cells: Cells, value: bool | float | str) -> str:
         return f"The rules compare {cells.name!r} with a truth value, and it holds words such as {word!r}."
     if not isinstance(value, str) or not Cells.constant(value).words[0]:
         return ""
-    near = get_close_matches(key_of(value), list(map(key_of, cells.distinct[1][:_COMPARED])), 1, 0.75)
-    return f"{_absence(cells, value)}; did you mean {near[0]!r}?" if near else ""
+    spellings = {key_of(own): str(own) for own in cells.distinct[1][:_COMPARED]}
+    near = get_close_matches(key_of(value), spellings, 1, 0.75)
+    return f"{_absence(cells, value)}; did you mean {spellings[near[0]]!r}?" if near else ""
 
 
 def unseen_note(cells: Cells, value: bool | float | str) -> str:

@@ -127,7 +127,7 @@ class Theory(nn.Module):
         regularisation: float,
         balance: float,
     ) -> Tensor:
-        """The objective, from the supervised loss, the rules' cost and the imbalance."""
+        """The objective, from the `terms`: the supervised loss, the rules' cost and the imbalance."""
         total, cost, imbalance = terms
         if cost is not None and cost.ndim:
             if not isinstance(constraints, Tensor) or constraints.shape != cost.shape:

@@ -231,7 +231,7 @@ class Cells:
         place = int(np.argmax(wrong))
         value = str(self._source.at(place))[:60]
         if not self.name:
-            raise InputError(f"{value!r} is not {expected}")
+            raise InputError(f"{value.removesuffix('.0')!r} is not {expected}")
         rows = self.values.index if self._rows is None and hasattr(self.values, "iloc") else self._rows
         row = place if rows is None else rows[place]
         raise InputError(f"column {self.name!r}, row {row}: {value!r} is not {expected}")

@@ -90,7 +90,7 @@ def _compare(note: str, store: Store) -> list[Block]:
     columns = [
         "Scored",
         "Accuracy %",
-        "Min %",
+        "Worst accuracy %",
         "Perfect % of all",
         "Recall %",
         "Near misses rejected %",
@@ -103,7 +103,17 @@ def _compare(note: str, store: Store) -> list[Block]:
         theirs = (f"{value:.{places}f}" for value, places in zip(family.paper, (2, 2, 1), strict=True))
         pairs = [cell for pair in zip(ours, theirs, strict=True) for cell in pair]
         rows.append([family.name, f"{scored}/{summary.total}", *pairs, recall, rejected, sampler])
-    header = ["Family", "Scored", "Mean %", "Paper", "Min %", "Paper", "Perfect %", "Paper", *columns[-3:]]
+    header = [
+        "Family",
+        "Scored",
+        "Mean %",
+        "Paper",
+        "Worst accuracy %",
+        "Paper",
+        "Perfect %",
+        "Paper",
+        *columns[-3:],
+    ]
     perfect = [
         display.series("Tollens", {f.name: groups[f.name].perfect_of_all for f in FAMILIES}),
         display.series("paper", {f.name: Estimate(f.paper[2]) for f in FAMILIES}, scale=1),

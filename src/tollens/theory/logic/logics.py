@@ -43,6 +43,7 @@ class Logic:
         disjunction: The t-norm whose dual is `or`, if not `tnorm`.
         negation: "standard" is `1 - a`; "godel" is 1 at 0, and 0 elsewhere.
         slope: The steepness of the sigmoidal implication.
+        reading: Tells the presets "log" and "exact" from the others. Choose those by name instead.
     """
 
     tnorm: str = "product"
@@ -53,7 +54,7 @@ class Logic:
     disjunction: str | None = None
     negation: str = "standard"
     slope: float = 9.0
-    reading: Reading = field(default="fuzzy", repr=False, kw_only=True)  # how atoms are read; for presets
+    reading: Reading = field(default="fuzzy", repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         _choose("t-norm", self.tnorm, TNORMS)

@@ -37,7 +37,8 @@ class Ramp:
 class Adaptive:
     """A Lagrange multiplier for each rule, which grows for as long as the rule is broken.
 
-    After each step, a rule's multiplier changes by `rate * (cost - tolerance)`, within 0 and `limit`.
+    A multiplier begins at `start`. After each step it changes by `rate * (cost - tolerance)`, within 0 and
+    `limit`.
     """
 
     start: float = 0.0
