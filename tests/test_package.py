@@ -1,6 +1,7 @@
 """What a newcomer meets first."""
 
 import re
+import os
 import subprocess
 import sys
 import tomllib
@@ -54,6 +55,11 @@ def test_a_full_standard_output_gets_a_message():
         done = subprocess.run(command, input="a or b", stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 2
     assert done.stderr.endswith("No space left on device\n") and "Traceback" not in done.stderr
+
+
+def test_a_closed_standard_input_gets_a_message(tollens):
+    done = tollens("count", "-", preexec_fn=lambda: os.close(0))
+    assert (done.returncode, done.stderr) == (2, "tollens: standard input: cannot read it: it is closed\n")
 
 
 def test_the_demo_shows_that_rules_help(tollens):

@@ -31,6 +31,8 @@ def read_blocks(path: StrPath) -> Iterator[bytes]:
 
     stdin: Any = sys.stdin
     try:
+        if stdin is None and str(path) == "-":
+            raise OSError("it is closed")
         with BufferedReader(stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file:
             modules = [module for magic, module in _MAGIC.items() if file.peek(8).startswith(magic)]
             yield from _blocks(import_module(modules[0]).open(file) if modules else file)
