@@ -19,6 +19,7 @@ def listed(pattern, count, joint=", "):
     return joint.join(pattern.format(n) for n in range(count))
 
 star = Relation("r", ("D", "D"), torch.arange(10**5)[:, None] * torch.tensor([1, 0]))
+bits = Relation("r", ("D", "D"), (torch.arange(5000)[:, None] >> torch.arange(13) & 1).nonzero())
 random.seed(0)
 tangle = Cnf([[random.choice([v, -v]) for v in random.sample(range(1, 301), 3)] for _ in range(600)])
 said = {}
@@ -36,6 +37,7 @@ CASES = {
     'step("forall x, y where x < y: p(x) -> p(y)")': "the limit is 1.1e+09",
     'step("forall x: exists y: p(x) -> p(y)", logic="exact", size=10**4)': "the limit is",
     'step("forall x, y, z where r(x, y) and r(z, y): p(x) -> p(z)", star)': "the limit is 268,435,456",
+    'step("forall x: " + listed("r(x, {0}) and p({0})", 13, " or "), bits, logic="exact")': "limit is 4,096",
     'step("forall x: t(x, x)", TruthTable("t", ("D", "D")))': "the limit is 1,073,741,824",
     'step("forall x: p(x)", size=2 * 10**9)': "the limit is 1,073,741,824",
     'step("forall " + listed("x{}", 49) + " in D: p(x0)")': "more than 48 variables",
