@@ -1,7 +1,7 @@
 """What a newcomer meets first."""
 
-import re
 import os
+import re
 import subprocess
 import sys
 import tomllib
