@@ -68,6 +68,12 @@ def test_a_header_alone_is_a_table(tmp_path, text):
     assert read_table(tmp_path / "t.csv").shape == (0, text.count(",") + 1)
 
 
+@pytest.mark.parametrize("first", ["x,more,more", ",more,3", ",yes,no", "?,NA,n/a", "y,,"])
+def test_an_unusual_first_row_is_not_taken_for_units(tmp_path, first):
+    (tmp_path / "t.csv").write_text(f"a,b,c\n{first}\n" + "x,1,0\n" * 9)
+    assert read_table(tmp_path / "t.csv").shape == (10, 3)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -82,6 +88,8 @@ def test_a_header_alone_is_a_table(tmp_path, text):
         (b'a,b\r\n1,x\r\n2,"5 inch\r\n3,""', "row 3 opens a quote"),
         (b'a\nx\n"5 inch\ny\n', "row 3 opens a quote"),
         (b"a,b,c\nx,1,y\nz,2,w\nTotal,3,\n", "row 4 is a row of totals"),
+        (b"a,b,c\n,kg,cm\n" + b"x,1,2\n" * 5, "row 2 has only words above numbers, such as 'kg'"),
+        (b"Title\na;b\n\n[%];dd.mm.yyyy\n" + b"1,5;31.12.2024\n" * 5, "row 4 has only words above numbers"),
         (b"PK\x03\x04", "workbook"),
         (b"PAR1 and no more", "cannot read it"),
     ],

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from tollens.core.errors import InputError, LimitError
 from tollens.core.table.arrays import text_bytes, to_numpy
+from tollens.core.table.cells import PLACEHOLDERS, TRUTH_WORDS, key_of
 
 MAX_COLUMNS = 200_000
 _SEPARATORS = ",;\t|"
@@ -22,6 +23,7 @@ _SAMPLE_ROWS, _SAMPLE_CELLS = 60, 20_000
 _WITH_COMMA = r"[+\-−]?(\d+|\d{1,3}([. \x{a0}\x{202f}]\d{3})+),\d+([eE][+-]?\d+)?"  # 1.234,5
 _GROUPED = r"[+\-−]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"  # 1,234.5
 _GROUPED_BY_POINTS = r"[+\-−]?[1-9]\d{0,2}(\.\d{3})+"  # 1.234
+_FIGURES = re.compile(r"[+\-−]?[.,]?\d")  # how a number or a date starts
 # Numbers whose mark cannot be a thousands separator.
 _DECIMAL = {
     mark: re.compile(rf"-?(?![1-9]\d{{0,2}}[{mark}]\d{{3}}$)\d[\d{other}]*[{mark}]\d+")
@@ -53,6 +55,7 @@ def layout_of(sample: str) -> Layout:
         raise LimitError(f"the table has {width:,} columns, and the limit is {MAX_COLUMNS:,}")
     header = _header_row(rows)
     names = _names(rows[header], rows[header + 1 :])
+    _refuse_units(rows, header)
     decimal = _decimal_mark(sample, separator, header)
     return Layout(separator, header + 1, names, decimal, len(rows) > header + 1)
 
@@ -113,6 +116,29 @@ def _names(header: list[str], rows: list[list[str]]) -> list[str]:
             raise InputError(f"the header has {times} columns called {name!r}; is the header's row missing?")
     width = max((len(row) for row in rows if not _filled(row[len(names) :])), default=0)
     return names + [""] * (width - len(names))  # rows may end with a separator
+
+
+def _refuse_units(rows: list[list[str]], header: int) -> None:
+    """A row of units would turn its columns' numbers into categories. It has only words, above figures."""
+    below = [place for place in range(header + 1, len(rows)) if _filled(rows[place])]
+    if len(below) < 6 or len(rows[header]) < 2:
+        return
+    first, *later = (rows[place] for place in below)
+    units = []
+    for column, cell in enumerate(first):
+        if (key := key_of(cell)) in PLACEHOLDERS:
+            continue
+        if key in TRUTH_WORDS or _FIGURES.match(key):
+            return
+        others = {key_of(row[column]) for row in later if column < len(row)} - PLACEHOLDERS
+        if not others or not all(map(_FIGURES.match, others)):
+            return
+        units.append(cell.strip())
+    if units:
+        raise InputError(
+            f"row {below[0] + 1} has only words above numbers, such as {units[0][:60]!r}; "
+            "delete it if it holds units, or move it down if it is data"
+        )
 
 
 def plain_numbers(column: pa.Array, layout: Layout, name: str, rows: np.ndarray) -> pa.Array:
